@@ -1,0 +1,34 @@
+"""Find objects in pictures and video in real time.
+
+from yolocli import Detector
+
+for result in Detector("fast").stream("video.mp4"):
+    print(result.time, list(result.detections))
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from yolocli.detections import Detection, Detections
+    from yolocli.detector import Detector
+    from yolocli.errors import YoloError
+    from yolocli.result import Result
+
+__all__ = ["Detection", "Detections", "Detector", "Result", "YoloError"]
+__version__ = "0.1.0"
+
+_MODULES = {
+    "Detection": "detections",
+    "Detections": "detections",
+    "Detector": "detector",
+    "Result": "result",
+    "YoloError": "errors",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that the command line starts without NumPy, OpenCV or FFmpeg."""
+    if name not in _MODULES:
+        raise AttributeError(f"module 'yolocli' has no attribute '{name}'")
+    return getattr(import_module(f"yolocli.{_MODULES[name]}"), name)

@@ -1,0 +1,75 @@
+"""The `yolo` command. Each command's module parses, calls the library and prints.
+
+Command modules import the library inside their functions, so that `--help` is quick.
+"""
+
+import logging
+import os
+import re
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from yolocli import __version__
+from yolocli.cli.bench import bench
+from yolocli.cli.console import ConsoleHandler
+from yolocli.cli.detect import detect
+from yolocli.cli.evaluate import evaluate
+from yolocli.cli.train import train
+from yolocli.cli.webcam import webcam
+from yolocli.errors import YoloError
+
+log = logging.getLogger("yolocli")
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(detect)
+app.command()(webcam)
+app.command()(train)
+app.command("eval")(evaluate)
+app.command()(bench)
+
+
+@app.callback(invoke_without_command=True)
+def root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Find objects in video in real time.
+
+    \b
+    yolo detect --sample --fast
+    yolo detect video.mp4 -o boxes.mp4
+    yolo webcam
+    """
+    if version or not context.invoked_subcommand:
+        print(f"yolocli {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def refuse_other_syntax(arguments: list[str]) -> None:
+    """Ultralytics' program is called `yolo` too."""
+    if arguments[:1] in (["predict"], ["track"], ["val"]) or any(
+        re.match("(source|model|data)=", a) and not os.path.lexists(a) for a in arguments
+    ):
+        raise YoloError(
+            "That is Ultralytics' syntax, and this is yolocli. Use `yolo detect SOURCE --model MODEL`, or see --help."
+        )
+
+
+def main() -> None:
+    log.addHandler(ConsoleHandler())
+    log.setLevel(logging.INFO)
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # we say what went wrong ourselves
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    warnings.filterwarnings("ignore", module="PIL")
+    try:
+        refuse_other_syntax(sys.argv[1:])
+        sys.exit(app(prog_name="yolo", standalone_mode=False))
+    except typer.TyperException as error:  # printed by us, because it may quote a URL with its password
+        log.error("%s See --help.", error.format_message())
+        sys.exit(2)
+    except (YoloError, OSError) as error:
+        log.error("%s", error)
+        sys.exit(1)

@@ -1,0 +1,66 @@
+"""`yolo bench`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from yolocli.cli import options
+from yolocli.cli.console import console
+
+PAPER_FPS = {"standard": 45, "fast": 155}  # YOLO and Fast YOLO: the network alone, on a Titan X
+
+
+def bench(
+    video: Annotated[Path | None, Argument(help="The video to time. Default: the sample clip.")] = None,
+    fast: options.Fast = False,
+    model: options.Model = None,
+    seconds: Annotated[float, Option(min=0.1, metavar="SECONDS", help="How long each measurement takes.")] = 4,
+    as_json: options.Json = False,
+    imgsz: options.Imgsz = None,
+    device: options.Device = "auto",
+    engine: options.Engine = "auto",
+    precision: options.Precision = "auto",
+) -> None:
+    """Time the network alone and the whole pipeline.
+
+    \b
+    yolo bench
+    yolo bench video.mp4 --fast
+    """
+    from rich.console import Console
+    from rich.table import Table
+
+    from yolocli.detector import Detector
+    from yolocli.models.catalog import BUNDLED, SAMPLE_CLIP
+    from yolocli.sizes import fit
+    from yolocli.timing import first_frame, network_fps, pipeline_fps
+
+    video = video or SAMPLE_CLIP
+    frame = first_frame(video)
+    rows = []
+    for name in [options.chosen_model(model, fast)] if model or fast else BUNDLED:
+        detector = Detector(name, imgsz=imgsz, device=device, engine=engine, precision=precision)
+        console.print(f"Timing {name} on {detector.engine.device}.")
+        rows.append(
+            {
+                "model": name,
+                "engine": detector.engine.name,
+                "device": detector.engine.device,
+                "input": "{}x{}".format(*fit(frame.shown_size, detector.imgsz)),
+                "network_fps": round(network_fps(detector, frame, seconds), 1),
+                "pipeline_fps": round(pipeline_fps(detector, video, seconds), 1),
+                "paper_fps": PAPER_FPS.get(name),
+            }
+        )
+    if as_json:
+        print(json.dumps({"video": str(video), "size": frame.size, "models": rows}))
+        return
+    table = Table("Model", "Engine", "Input", "Network FPS", "Pipeline FPS", "Paper FPS", box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(str(value or "") for key, value in row.items() if key != "device"))
+    output = Console(markup=False, highlight=False)
+    output.print(table)
+    output.print(f"Pipeline: {video.name} ({frame.size[0]}x{frame.size[1]}) decoded, detected, drawn and saved.")
+    output.print("Paper: the network alone, on a Titan X.")

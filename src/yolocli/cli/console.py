@@ -1,0 +1,26 @@
+"""Everything said to the user goes to standard error. Standard output is for results."""
+
+import logging
+
+from rich.console import Console
+from rich.text import Text
+
+from yolocli.addresses import mask
+
+# No markup: file and class names are the user's text, and may hold brackets.
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+PREFIXES = {logging.WARNING: ("Warning: ", "bold yellow"), logging.ERROR: ("Error: ", "bold red")}
+
+
+class ConsoleHandler(logging.Handler):
+    """Prints the library's messages above any progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        console.print(Text.assemble(PREFIXES.get(record.levelno, ""), mask(record.getMessage())))
+
+
+def print_facts(facts: dict[str, str]) -> None:
+    width = max(map(len, facts)) + 2
+    for name, value in facts.items():
+        console.print(Text.assemble((name.ljust(width), "bold"), value))

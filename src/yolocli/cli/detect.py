@@ -1,0 +1,87 @@
+"""`yolo detect`."""
+
+import logging
+import math
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from yolocli.cli import options
+from yolocli.errors import YoloError
+
+
+def detect(
+    sources: Annotated[
+        list[str] | None, Argument(metavar="SOURCE...", help="Videos, pictures, folders, globs or URLs.")
+    ] = None,
+    sample: Annotated[bool, Option("--sample", help="Use the clip that comes with yolocli.")] = False,
+    fast: options.Fast = False,
+    model: options.Model = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE|FOLDER", help="Where to save. Default: runs/detect."),
+    ] = None,
+    records: options.Records = None,
+    no_save: Annotated[bool, Option("--no-save", help="Save no video or picture.")] = False,
+    overwrite: options.Overwrite = False,
+    skip_existing: Annotated[bool, Option("--skip-existing", help="Continue a batch that was broken off.")] = False,
+    show: Annotated[bool, Option("--show", help="Watch in a window.")] = False,
+    track: options.Track = False,
+    conf: options.Conf = None,
+    iou: options.Iou = 0.45,
+    classes: options.Classes = None,
+    start: Annotated[
+        float | None, Option(parser=options.parse_time, metavar="TIME", help="Begin here, such as 1:30.")
+    ] = None,
+    end: Annotated[
+        float | None, Option(parser=options.parse_duration, metavar="TIME", help="Stop before here.")
+    ] = None,
+    stride: Annotated[int, Option(metavar="N", help="Take every Nth frame.")] = 1,
+    duration: options.Duration = None,
+    imgsz: options.Imgsz = None,
+    device: options.Device = "auto",
+    engine: options.Engine = "auto",
+    precision: options.Precision = "auto",
+) -> None:
+    """Find objects in videos, pictures and streams.
+
+    \b
+    yolo detect video.mp4 --fast
+    yolo detect video.mp4 -o boxes.mp4 --records boxes.jsonl --track
+    yolo detect photos/ --classes person,car --no-save --records -
+    """
+    from yolocli.cli.watch import watch
+    from yolocli.detector import Detector
+    from yolocli.jobs.inputs import expand
+    from yolocli.jobs.plan import DEFAULT_FOLDER, Destinations, make_plan
+    from yolocli.models.catalog import SAMPLE_CLIP
+    from yolocli.video.file import Excerpt
+    from yolocli.video.opening import open_source
+
+    log = logging.getLogger("yolocli")
+    arguments = (sources or []) + [str(SAMPLE_CLIP)] * sample
+    if not arguments:
+        raise YoloError("There is nothing to detect in. Name a video, or try `yolo detect --sample`.")
+    excerpt = Excerpt(start or 0, end or math.inf, stride)
+    inputs, problems = expand(arguments, output or DEFAULT_FOLDER)
+    for problem in problems:
+        log.error("%s", problem)
+    if inputs:
+        plan = make_plan(inputs, Destinations(output, records, not no_save, overwrite, skip_existing))
+        if plan.skipped:
+            log.info("Skipping %d of the sources, which are done.", plan.skipped)
+        if plan.tasks:
+            detector = Detector(
+                options.chosen_model(model, fast),
+                conf=conf,
+                iou=iou,
+                classes=options.class_list(classes),
+                imgsz=imgsz,
+                device=device,
+                engine=engine,
+                precision=precision,
+            )
+            watch(detector, plan, lambda name: open_source(name, excerpt), track, show, duration)
+    if problems:
+        raise Exit(1)

@@ -1,0 +1,1 @@
+"""Labelled pictures: readers for each layout, and augmentation."""

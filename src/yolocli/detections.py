@@ -1,0 +1,61 @@
+"""What was found in one picture, and how a network's candidates are narrowed down to it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+MAX_CANDIDATES = 3000  # NMS is quadratic, so only the best enter it
+MAX_DETECTIONS = 300
+
+
+class Detection(NamedTuple):
+    name: str
+    score: float
+    box: tuple[float, float, float, float]  # x1, y1, x2, y2
+    track: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """The objects in one picture, best first. Iterate over it, or use the arrays."""
+
+    boxes: np.ndarray  # [N, 4] x1, y1, x2, y2 in pixels of the upright source
+    scores: np.ndarray  # [N]
+    class_ids: np.ndarray  # [N] indices into `classes`
+    classes: Sequence[str] = field(repr=False)
+    track_ids: np.ndarray | None = None  # [N], when tracking
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __iter__(self) -> Iterator[Detection]:
+        names = [self.classes[class_id] for class_id in self.class_ids.tolist()]
+        tracks = [None] * len(self) if self.track_ids is None else self.track_ids.tolist()
+        return map(Detection, names, self.scores.tolist(), map(tuple, self.boxes.tolist()), tracks)
+
+
+def non_max_suppression(
+    boxes: np.ndarray, scores: np.ndarray, conf: float, iou: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Choose among [N, 4] boxes with [N, classes] scores. Gives the rows and classes kept, best first.
+
+    A box is a candidate for every class that scores above `conf`, and is dropped where a better box of that
+    class overlaps it by more than `iou`.
+    """
+    flat = scores.ravel()
+    candidates = np.flatnonzero(flat > conf)
+    if len(candidates) > MAX_CANDIDATES:
+        candidates = candidates[np.argpartition(flat[candidates], -MAX_CANDIDATES)[-MAX_CANDIDATES:]]
+    rows, class_ids = np.divmod(candidates, scores.shape[1])
+    kept = [candidates[:0]]
+    for class_id in set(class_ids.tolist()):
+        members = np.flatnonzero(class_ids == class_id)
+        xywh = boxes[rows[members]].astype(np.float64)
+        xywh[:, 2:] -= xywh[:, :2]
+        kept.append(members[cv2.dnn.NMSBoxes(xywh, flat[candidates[members]], 0, iou)])
+    survivors = np.concatenate(kept)
+    best = survivors[np.argsort(-flat[candidates[survivors]], kind="stable")[:MAX_DETECTIONS]]
+    return rows[best], class_ids[best]

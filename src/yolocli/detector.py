@@ -1,0 +1,133 @@
+"""The public face of a model: pictures or video in, detections out."""
+
+import difflib
+import functools
+import math
+import threading
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from yolocli.detections import Detections, non_max_suppression
+from yolocli.engines import open_engine
+from yolocli.errors import YoloError
+from yolocli.models.catalog import locate
+from yolocli.models.weights import read_info
+from yolocli.pictures import read_picture
+from yolocli.pipeline import run_pipeline
+from yolocli.result import Result
+from yolocli.sizes import check_imgsz, fit
+from yolocli.track import WEAK, Tracker
+from yolocli.video.file import Excerpt
+from yolocli.video.frame import Frame
+from yolocli.video.opening import open_source
+from yolocli.video.source import Pictures, Source
+
+
+def class_numbers(wanted: Iterable[str], known: tuple[str, ...]) -> list[int]:
+    for name in (wanted := list(wanted)):
+        if name not in known:
+            close = difflib.get_close_matches(name.lower(), known, 1)
+            advice = f"Did you mean '{close[0]}'?" if close else f"This model knows {', '.join(known)}."
+            raise YoloError(f"Unknown class '{name}'. {advice}")
+    return sorted({known.index(name) for name in wanted})
+
+
+class Detector:
+    """Finds objects. Call it on a picture, or iterate over `stream` for a video. Threads may share one.
+
+    Args:
+        model: "standard", "fast", or the path of a weights file.
+        conf: the score that a detection must exceed. By default, the model's own.
+        iou: the overlap beyond which the weaker of two boxes of a class is dropped.
+        classes: the names of the classes to report. By default, all.
+        imgsz: the longer side of the network's input. By default, the model's own.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        engine: "auto", "openvino" or "torch".
+        precision: "auto" for the fastest that keeps the model's accuracy, or "float32".
+    """
+
+    def __init__(
+        self,
+        model: str | Path = "standard",
+        *,
+        conf: float | None = None,
+        iou: float = 0.45,
+        classes: Iterable[str] | None = None,
+        imgsz: int | None = None,
+        device: str = "auto",
+        engine: str = "auto",
+        precision: str = "auto",
+    ) -> None:
+        weights = locate(model)
+        info = read_info(weights)
+        self.model, self.classes = str(model), info.classes
+        self.conf, self.iou = info.conf if conf is None else conf, iou
+        for name, value in (("conf", self.conf), ("iou", iou)):
+            if not 0 <= value <= 1:
+                raise YoloError(f"{name} is {value:g}. Use a number from 0 to 1.")
+        self.imgsz = check_imgsz(info.imgsz if imgsz is None else imgsz)
+        wanted = [classes] if isinstance(classes, str) else classes
+        self._wanted = None if wanted is None else np.array(class_numbers(wanted, self.classes), int)
+        self.engine = open_engine(weights, device, engine, precision)
+        self._runner = functools.lru_cache(4)(self.engine.runner)
+        self._compiling = threading.Lock()
+
+    def __repr__(self) -> str:
+        return f"<Detector {self.model}: {self.engine.name} on {self.engine.device}>"
+
+    def __call__(self, image: str | Path | np.ndarray | Image.Image, *, bgr: bool = False) -> Detections:
+        """Detect in a picture's file, a Pillow image, or [H, W, 3] bytes: RGB, or OpenCV's order if `bgr`."""
+        if isinstance(image, str | Path):
+            image, bgr = read_picture(Path(image)), False
+        elif isinstance(image, Image.Image):
+            image, bgr = np.asarray(ImageOps.exif_transpose(image).convert("RGB")), False
+        if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+            given = f"{image.dtype} {list(image.shape)}" if isinstance(image, np.ndarray) else type(image).__name__
+            raise YoloError(f"The image is {given}. Give a path, a Pillow image or a uint8 array of [H, W, 3].")
+        return self._detect(Frame(Frame.wrap(image, bgr)), self.conf, steady=False, parallel=False).detections
+
+    def stream(
+        self,
+        source: str | Path | int,
+        *,
+        track: bool = False,
+        start: float = 0,
+        end: float = math.inf,
+        stride: int = 1,
+    ) -> Generator[Result, None, None]:
+        """A result for each frame of a video file, or for the newest frames of a URL or a camera's index."""
+        return self.run(open_source(source, Excerpt(start, end, stride)), track)
+
+    def run(
+        self, source: Source, track: bool = False, proceed: Callable[[], bool] = lambda: True
+    ) -> Generator[Result, None, None]:
+        """`stream`, for a source that is open already. It ends early when `proceed` returns false."""
+        moving = not isinstance(source, Pictures)
+        tracker = Tracker(self.conf) if track and moving else None
+        parallel = not source.live and source.total != 1
+        conf = self.conf * (WEAK if tracker else 1)
+        detect = functools.partial(self._detect, conf=conf, steady=moving, parallel=parallel)
+        with closing(run_pipeline(source, detect, self.engine.lanes if parallel else 1, proceed)) as results:
+            for result in results:
+                if tracker:
+                    frame = result.captured
+                    result = Result(tracker.update(result.detections, frame.time, frame.size), frame)
+                yield result
+
+    def _detect(self, frame: Frame, conf: float, steady: bool, parallel: bool) -> Result:
+        """`steady` says that the next frame will be of this size too, so it pays to compile for it."""
+        size = fit(frame.shown_size, self.imgsz)
+        with self._compiling:
+            run = self._runner(size if steady else None, parallel)
+        boxes, scores = run(frame.rgb(size))
+        if self._wanted is not None:
+            scores = scores[:, self._wanted]
+        rows, columns = non_max_suppression(boxes, scores, conf, self.iou)
+        scale = np.array([frame.size[0] / size[0], frame.size[1] / size[1]] * 2, np.float32)
+        found = (boxes[rows] * scale).clip(0, np.array(frame.size * 2, np.float32))
+        class_ids = columns if self._wanted is None else self._wanted[columns]
+        return Result(Detections(found, scores[rows, columns], class_ids, self.classes), frame)

@@ -1,0 +1,52 @@
+"""Converted models, kept in the user's cache folder."""
+
+import hashlib
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+KEPT = 12  # conversions; the least recently used go first
+PACKAGE = Path(__file__).parents[1]
+
+log = logging.getLogger("yolocli")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("YOLO_CACHE") or user_cache_path("yolocli"))
+
+
+def fingerprint(weights: Path, variant: str) -> str:
+    """Changes with the weights, and with any code that shapes the converted graph."""
+    with weights.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    for code in sorted((*PACKAGE.glob("models/*.py"), *PACKAGE.glob("engines/*.py"))):
+        digest.update(code.read_bytes())
+    digest.update(variant.encode())
+    return digest.hexdigest()[:32]
+
+
+@contextmanager
+def cached(weights: Path, variant: str, build: Callable[[Path], None]) -> Iterator[Path]:
+    """A folder that `build` has filled, now or in an earlier run. A cache that is read-only costs only time."""
+    entry = cache_folder() / "engines" / fingerprint(weights, variant)
+    if os.access(entry, os.R_OK):
+        with suppress(OSError):
+            os.utime(entry)
+        yield entry
+        return
+    log.info("Preparing %s for this machine. Later runs skip this.", weights.name)
+    with tempfile.TemporaryDirectory() as scratch:
+        build(Path(scratch))
+        with suppress(OSError):
+            entry.parent.mkdir(parents=True, exist_ok=True)
+            partial = shutil.copytree(scratch, entry.with_suffix(f".{os.getpid()}"))
+            Path(partial).rename(entry)  # all at once: other processes may be looking
+            for stale in sorted(entry.parent.iterdir(), key=os.path.getmtime)[:-KEPT]:
+                shutil.rmtree(stale)
+        yield Path(scratch)

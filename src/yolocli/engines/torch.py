@@ -1,0 +1,32 @@
+"""Plain torch: the reference that the other engines are tested against."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from yolocli.engines import Runner
+from yolocli.models.network import to_input
+from yolocli.models.weights import load_network
+
+
+class TorchEngine:
+    name = "torch float32"
+    device = "CPU"
+    lanes = 1
+
+    def __init__(self, weights: Path) -> None:
+        self.network = load_network(weights).fold_norms().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.dtype = torch.float32
+
+    @torch.inference_mode()
+    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        return self.network(to_input(pictures, self.dtype))
+
+    def runner(self, size: tuple[int, int] | None, parallel: bool) -> Runner:
+        def run(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            boxes, scores = self.forward(torch.tensor(picture)[None])
+            return boxes[0].numpy(), scores[0].numpy()
+
+        return run

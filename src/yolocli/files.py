@@ -1,0 +1,39 @@
+"""Writing files without losing any."""
+
+import itertools
+import os
+from pathlib import Path
+
+RUNS = Path("runs")
+
+
+def write_atomically(path: Path, content: bytes, durable: bool = True) -> None:
+    """Readers see the old file or the new, even after a kill half way or, if `durable`, a power cut."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def claim(path: Path, folder: bool = False) -> Path:
+    """Create an empty file or folder as `name`, `name-2`, `name-3`…, whichever is free first."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for number in itertools.count(1):
+        candidate = path if number == 1 else path.with_stem(f"{path.stem}-{number}")
+        try:
+            (candidate.mkdir if folder else candidate.touch)(exist_ok=False)
+        except FileExistsError:
+            continue
+        return candidate
+    raise AssertionError("unreachable")
+
+
+def unfinished_mark(path: Path) -> Path:
+    """A hidden file that stands beside `path` while a video is being worked into it, or was broken off."""
+    return path.with_name(f".{path.name}.unfinished")

@@ -1,0 +1,141 @@
+"""Carrying out a plan: each source through the detector, and each result to its file, records and viewer."""
+
+import itertools
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import av
+
+from yolocli.detector import Detector
+from yolocli.errors import OutputError, YoloError, writing
+from yolocli.files import claim, unfinished_mark
+from yolocli.jobs.plan import Plan, Task
+from yolocli.jobs.records import RecordWriter
+from yolocli.jobs.tally import Tally
+from yolocli.pictures import write_picture
+from yolocli.result import Result
+from yolocli.video.canvas import annotate, even
+from yolocli.video.live import LiveSource
+from yolocli.video.opening import open_source
+from yolocli.video.source import Pictures, Source
+from yolocli.video.writer import VideoWriter
+
+log = logging.getLogger("yolocli")
+
+
+class Viewer:
+    """Follows a run and may end it. This one does neither."""
+
+    wants_canvas = False
+
+    def begin(self, source: Source) -> None:
+        """A source has been opened."""
+
+    def show(self, result: Result, canvas: av.VideoFrame | None) -> None:
+        """A frame is done. It comes with its drawn canvas if `wants_canvas`."""
+
+    def proceed(self) -> bool:
+        return True
+
+
+class Runner:
+    def __init__(
+        self,
+        detector: Detector,
+        plan: Plan,
+        viewer: Viewer,
+        tally: Tally,
+        track: bool = False,
+        opener: Callable[[str | int], Source] = open_source,
+    ) -> None:
+        self.detector, self.plan, self.viewer, self.tally = detector, plan, viewer, tally
+        self.track, self.opener = track, opener
+        self.records = RecordWriter(plan.records, plan.continues) if plan.records else None
+        self.stopped = False
+
+    def proceed(self) -> bool:
+        self.stopped = self.stopped or not self.viewer.proceed()
+        return not self.stopped
+
+    def run(self) -> None:
+        """A source that fails is logged and counted, and the rest go on. An output that fails ends the run."""
+        with ExitStack() as stack:
+            if self.records:
+                stack.enter_context(closing(self.records))
+            for are_pictures, group in itertools.groupby(self.plan.tasks, lambda task: task.is_picture):
+                for tasks in [list(group)] if are_pictures else ([task] for task in group):
+                    if not self.proceed():
+                        return
+                    try:
+                        self.run_pictures(tasks) if are_pictures else self.run_video(tasks[0])
+                    except OutputError:
+                        raise
+                    except YoloError as error:
+                        for line in str(error).splitlines():
+                            self.tally.failures += 1
+                            log.error("%s", line)
+
+    def destination(self, task: Task) -> Path:
+        assert task.output
+        with writing(task.output):
+            task.output.parent.mkdir(parents=True, exist_ok=True)
+            self.tally.last_saved = claim(task.output) if task.numbered else task.output
+        self.tally.saved += 1
+        return self.tally.last_saved
+
+    def run_pictures(self, tasks: Sequence[Task]) -> None:
+        by_name = {task.source: task for task in tasks}
+        source = Pictures([Path(str(name)) for name in by_name])
+        self.viewer.begin(source)
+        with closing(self.detector.run(source, proceed=self.proceed)) as results:
+            for result in results:
+                task, frame = by_name[result.source], result.captured
+                if task.output:
+                    write_picture(self.destination(task), result.annotated())
+                if self.records and task.record:
+                    self.records.write(result, more_to_come=False)
+                canvas = annotate(frame, result.detections, even(frame.size)) if self.viewer.wants_canvas else None
+                self.viewer.show(result, canvas)
+                self.tally.count(result, live=False)
+
+    def run_video(self, task: Task) -> None:
+        source = self.opener(task.source)
+        self.viewer.begin(source)
+        self.tally.last_track, dropped = 0, self.tally.dropped
+        size, writer, complete = None, None, False
+        try:
+            with closing(self.detector.run(source, self.track, self.proceed)) as results:
+                for result in results:
+                    frame, canvas = result.captured, None
+                    size = size or even(frame.size)
+                    if task.output or self.viewer.wants_canvas:
+                        canvas = annotate(frame, result.detections, size)
+                    self.viewer.show(result, canvas)
+                    self.tally.count(result, source.live)
+                    if isinstance(source, LiveSource):
+                        self.tally.dropped = dropped + source.dropped
+                    if task.output and canvas:
+                        writer = writer or self.start_video(task, source, result, canvas)
+                        writer.write(frame, canvas)
+                    if self.records and task.record:
+                        self.records.write(result, more_to_come=not source.live)
+            complete = not self.stopped
+        except YoloError as error:
+            complete = not isinstance(error, OutputError)  # a damaged source has given all that it has
+            raise
+        finally:
+            if writer:
+                writer.close(complete)
+                if complete:
+                    unfinished_mark(writer.path).unlink(missing_ok=True)
+            if self.records and complete:
+                self.records.finish_source()
+
+    def start_video(self, task: Task, source: Source, first: Result, canvas: av.VideoFrame) -> VideoWriter:
+        path = self.destination(task)
+        if not source.live:
+            with writing(path):
+                unfinished_mark(path).touch()
+        return VideoWriter(path, source, first.captured, canvas)

@@ -1,0 +1,41 @@
+"""What this process may use."""
+
+import ctypes
+import math
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")  # "<quota> <period>" or "max <period>", as `docker --cpus` sets it
+
+
+def allowed_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    with suppress(OSError, ValueError):
+        quota, period = map(int, CPU_QUOTA.read_text().split())
+        cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+def has_nvidia_driver() -> bool:
+    """A quick look that saves importing torch, which takes seconds, on machines without a GPU."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning large blocks to the system. Faulting them in again can halve training speed."""
+    with suppress(OSError):
+        libc = ctypes.CDLL("libc.so.6")
+        m_trim_threshold, m_mmap_max = -1, -4
+        libc.mallopt(m_mmap_max, 0)
+        libc.mallopt(m_trim_threshold, 2**31 - 1)
+
+
+def codec_threads() -> int:
+    """For a decoder or an encoder. Threads cost time in all, which pays only where there are cores to spare."""
+    return min(max(allowed_cores() // 2, 1), 8)

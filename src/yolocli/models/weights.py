@@ -1,0 +1,101 @@
+"""Weights files: safetensors whose metadata describes the model. Opening one never runs its code."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from safetensors import SafetensorError, safe_open
+
+from yolocli.errors import YoloError, writing
+from yolocli.files import write_atomically
+from yolocli.models.layers import Architecture
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from yolocli.models.network import Network
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    architecture: Architecture
+    classes: tuple[str, ...]
+    imgsz: int  # the default length of the input's longer side
+    conf: float = 0.3  # the default score threshold
+    input_ranges: tuple[float, ...] = ()  # of each convolution, if the model may run in int8
+
+
+def read_metadata(path: Path) -> dict[str, str]:
+    try:
+        with safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+    except (SafetensorError, OSError) as error:
+        raise YoloError(f"{path} is not a weights file ({error}). Use one written by `yolo train`.") from error
+    version = metadata.get("yolocli_format")
+    if version is None:
+        raise YoloError(f"{path} does not describe a yolocli model. Use a file written by `yolo train`.")
+    if version != str(FORMAT_VERSION):
+        raise YoloError(f"{path} has format {version}, and this release reads {FORMAT_VERSION}. Upgrade yolocli.")
+    return metadata
+
+
+def read_info(path: Path) -> ModelInfo:
+    """The description alone. This does not import torch."""
+    metadata = read_metadata(path)
+    try:
+        saved = json.loads(metadata["model"])
+        return ModelInfo(
+            Architecture.from_dict(saved["architecture"]),
+            tuple(saved["classes"]),
+            int(saved["imgsz"]),
+            float(saved["conf"]),
+            tuple(saved["input_ranges"]),
+        )
+    except (KeyError, TypeError, ValueError) as error:
+        raise YoloError(f"{path} has a damaged description ({error!r}). Copy the file again.") from error
+
+
+def read_tensors(path: Path, group: str) -> dict[str, Tensor]:
+    """The tensors saved as `group/name`, by name."""
+    with safe_open(path, "pt") as file:
+        keys = [key for key in file.offset_keys() if key.startswith(f"{group}/")]
+        return {key.removeprefix(f"{group}/"): file.get_tensor(key) for key in keys}
+
+
+def load_network(path: Path) -> Network:
+    from yolocli.models.network import Network
+
+    try:
+        network = Network(read_info(path).architecture)
+        network.load_state_dict(read_tensors(path, "model"))
+    except (RuntimeError, LookupError) as error:
+        raise YoloError(f"The weights in {path} do not fit its description. Copy the file again.") from error
+    return network.eval()
+
+
+def save(path: Path, info: ModelInfo, groups: dict[str, dict[str, Tensor]], **notes: str) -> None:
+    """Write the `model` group of tensors, and any others that a checkpoint needs."""
+    import safetensors.torch
+
+    tensors = {
+        f"{group}/{name}": tensor.detach().cpu().contiguous()
+        for group, members in groups.items()
+        for name, tensor in members.items()
+    }
+    description = json.dumps(asdict(info) | {"architecture": info.architecture.to_dict()})
+    metadata = {"yolocli_format": str(FORMAT_VERSION), "model": description, **notes}
+    with writing(path):
+        write_atomically(path, safetensors.torch.save(tensors, metadata))
+
+
+def compact(network: Network) -> dict[str, Tensor]:
+    """The state with kernels in half precision. Batch norm keeps 32 bits: its variances can be tiny."""
+    return {
+        name: value.half() if value.ndim > 1 and name.endswith("weight") else value
+        for name, value in network.state_dict().items()
+    }

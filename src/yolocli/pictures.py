@@ -1,0 +1,55 @@
+"""Still pictures as RGB arrays."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image
+
+from yolocli.errors import YoloError, writing
+from yolocli.files import write_atomically
+from yolocli.sizes import MAX_PIXELS, too_large
+
+PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
+REDUCED = ((8, cv2.IMREAD_REDUCED_COLOR_8), (4, cv2.IMREAD_REDUCED_COLOR_4), (2, cv2.IMREAD_REDUCED_COLOR_2))
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in PICTURE_SUFFIXES
+
+
+def unreadable(path: Path, reason: str | None) -> YoloError:
+    if reason:
+        return YoloError(f"Cannot read {path}: {reason}. Check the path.")
+    return YoloError(f"{path} is not a picture, or is damaged. Give a JPEG, PNG, WebP, BMP or TIFF file.")
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    """Width and height from the header alone. A picture over the limit is refused here, before decoding."""
+    try:
+        with Image.open(path) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise too_large(path)
+            # The base class reads the header's EXIF. PNG's own method would decode the picture to look for more.
+            on_its_side = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            return (image.height, image.width) if on_its_side else image.size
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise too_large(path) from None
+    except OSError as error:
+        raise unreadable(path, error.strerror) from error
+
+
+def read_picture(path: Path, shrink: float = 1) -> np.ndarray:
+    """Upright [H, W, 3] RGB. It may be up to `shrink` times smaller, which JPEG decodes faster."""
+    upright_size(path)
+    flags = next((flags for factor, flags in REDUCED if shrink >= factor), cv2.IMREAD_COLOR)
+    picture = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+    if picture is None:
+        raise unreadable(path, None)
+    return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB, picture)
+
+
+def write_picture(path: Path, picture: np.ndarray) -> None:
+    _, encoded = cv2.imencode(path.suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+    with writing(path):
+        write_atomically(path, encoded.tobytes(), durable=False)

@@ -1,0 +1,125 @@
+"""Learning from a teacher: its feature maps, and its opinion of every cell.
+
+A label says a few bits about a picture. A teacher's maps say thousands, which is how a small network learns
+to see without ImageNet.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from yolocli.errors import YoloError
+from yolocli.models import catalog
+from yolocli.models.network import Network, Prediction, to_input
+from yolocli.models.weights import load_network, read_info
+from yolocli.training.assignment import Targets
+from yolocli.training.loss import detection_loss
+
+FEATURE_WEIGHT = 8.0  # at the start; it falls to half, as the boxes come to matter more
+MIN_SCORE = 0.05  # below this, the teacher's box is no guide
+
+
+def taps(network: Network) -> list[int]:
+    """Three rows of the table: the trunk's last maps at strides 16 and 32, and what the stride-16 head sees."""
+    strides = [shape.stride for shape in network.shapes]
+    finer_head = next((row for row, head in network.heads.items() if head.stride == 16), None)
+    if finer_head is None or 32 not in strides:
+        raise YoloError("--teacher needs two models that predict at stride 16, as standard and fast do.")
+    coarse_head = next((row for row, head in network.heads.items() if head.stride == 32), None)
+    offset = len(strides) - len(network.layers)
+    deepest = max(
+        offset + i for i, layer in enumerate(network.layers) if layer in network.blocks() and strides[offset + i] == 32
+    )
+    return [strides.index(32) - 1, coarse_head - 2 if coarse_head else deepest, finer_head - 2]
+
+
+class Lesson(nn.Module):
+    """What a teacher shows: its tapped maps, then boxes and scores."""
+
+    def __init__(self, teacher: Network) -> None:
+        super().__init__()
+        self.teacher, self.rows = teacher, taps(teacher)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        maps = self.teacher.maps(images)
+        prediction = self.teacher.decode(maps)
+        return *(maps[row] for row in self.rows), prediction.boxes, prediction.logits.sigmoid()
+
+
+def lesson_runner(lesson: Lesson, device: torch.device) -> Callable[[Tensor], tuple[Tensor, ...]]:
+    if device.type != "cpu":
+        lesson.to(device)
+        return torch.no_grad()(lambda pictures: lesson(to_input(pictures)))
+    from yolocli.engines.openvino import compile_model, convert
+
+    request = compile_model(convert(lesson, (64, 64)), [-1, -1, -1, 3], streams=1).create_infer_request()
+
+    def run(pictures: Tensor) -> tuple[Tensor, ...]:
+        # Two pictures at a time keep the wide early maps in the cache.
+        parts = [request.infer(few.numpy()).to_tuple() for few in pictures.split(2)]
+        return tuple(torch.cat([torch.from_numpy(part) for part in output]) for output in zip(*parts, strict=True))
+
+    return run
+
+
+def regrid(cells: Tensor, size: tuple[int, int], strides: list[int], stride: int) -> Tensor:
+    """Bring [B, N, K] values of cells on several grids to one: [B, cells at `stride`, overlapping cells, K]."""
+    height, width = size
+    grids = []
+    for own, grid in zip(strides, cells.split([height * width // s**2 for s in strides], 1), strict=True):
+        grid = grid.unflatten(1, (height // own, width // own))
+        coarser, finer = max(own // stride, 1), max(stride // own, 1)
+        grid = grid.repeat_interleave(coarser, 1).repeat_interleave(coarser, 2)
+        grid = grid.unflatten(2, (-1, finer)).unflatten(1, (-1, finer))  # [B, rows, finer, columns, finer, K]
+        grids.append(grid.transpose(2, 3).flatten(3, 4).flatten(1, 2))
+    return torch.cat(grids, 2)
+
+
+class Distiller:
+    def __init__(self, model: str, student: Network, classes: tuple[str, ...], device: torch.device) -> None:
+        path = catalog.locate(model)
+        known = read_info(path).classes
+        if missing := [name for name in classes if name not in known]:
+            raise YoloError(f"The teacher does not know {', '.join(missing)}. Train one on this data first.")
+        self.columns = [known.index(name) for name in classes]
+        teacher = load_network(path)
+        lesson = Lesson(teacher)
+        self.rows = taps(student)
+        self.teacher_strides = [head.stride for head in teacher.heads.values()]
+        self.student_strides = [head.stride for head in student.heads.values()]
+        self.adapters = nn.ModuleList(
+            nn.Conv2d(student.shapes[mine].channels, teacher.shapes[theirs].channels, 1)
+            for mine, theirs in zip(self.rows, lesson.rows, strict=True)
+        ).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.teach = lesson_runner(lesson, device)
+
+    def targets(self, boxes: Tensor, scores: Tensor, size: tuple[int, int]) -> Targets:
+        """For each student cell, the best scores among the teacher's cells over it, and the best one's box."""
+        cells = torch.cat((boxes, scores[..., self.columns]), -1)
+        all_boxes, all_scores = [], []
+        for stride in self.student_strides:
+            overlapping = regrid(cells, size, self.teacher_strides, stride)
+            best = overlapping[..., 4:].amax(-1).argmax(-1)
+            all_boxes.append(overlapping[..., :4].take_along_dim(best[..., None, None], 2)[:, :, 0])
+            all_scores.append(overlapping[..., 4:].amax(2))
+        return Targets(torch.cat(all_boxes, 1), torch.cat(all_scores, 1))
+
+    def losses(
+        self, pictures: Tensor, maps: list[Tensor], prediction: Prediction, progress: float
+    ) -> dict[str, Tensor]:
+        *features, boxes, scores = self.teach(pictures)
+        errors = [
+            nn.functional.mse_loss(
+                adapter(maps[row].float()),
+                nn.functional.batch_norm(wanted, None, None, training=True, eps=1e-3),
+            )
+            for adapter, row, wanted in zip(self.adapters, self.rows, features, strict=True)
+        ]
+        outputs = detection_loss(
+            prediction, self.targets(boxes, scores, (pictures.shape[1], pictures.shape[2])), MIN_SCORE
+        )
+        return {
+            "features": FEATURE_WEIGHT * (1 - progress / 2) * torch.stack(errors).mean(),
+            "outputs": outputs["box"] + outputs["class"],
+        }

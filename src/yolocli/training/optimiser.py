@@ -1,0 +1,100 @@
+"""Muon for the table's full convolutions, AdamW for everything else."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from yolocli.models.network import Network
+
+BACKBONE_RATE = 0.3  # of the learning rate: the backbone starts out knowing a lot
+WEIGHT_DECAY = 0.05
+MOMENTUM = 0.95
+
+
+def orthogonalise(matrix: Tensor) -> Tensor:
+    """Bring all singular values near 1, by five Newton-Schulz steps with Muon's coefficients.
+
+    Each step multiplies the matrix by a polynomial of its Gram matrix. Kernels are far wider than tall, so
+    the steps are composed on the small Gram matrix and applied once.
+    """
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalise(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-12)
+    gram = matrix @ matrix.T
+    product = identity = torch.eye(len(gram), device=gram.device)
+    for _ in range(5):
+        factor = torch.addmm(3.4445 * identity - 4.7750 * gram, gram, gram, alpha=2.0315)
+        product, gram = factor @ product, factor @ gram @ factor
+    return product @ matrix
+
+
+class Muon(torch.optim.Optimizer):
+    """Orthogonalised momentum (Jordan et al. 2024), scaled to take AdamW's learning rate.
+
+    torch's own takes only matrices and works in bfloat16, which most CPUs emulate slowly.
+    """
+
+    def __init__(self, kernels: Iterable[Tensor]) -> None:
+        super().__init__(kernels, {"lr": 0.0, "rate": 1.0})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            for kernel in group["params"]:
+                if not self.state[kernel]:
+                    self.state[kernel]["momentum"] = torch.zeros_like(kernel)
+                momentum = self.state[kernel]["momentum"].lerp_(kernel.grad, 1 - MOMENTUM)
+                ahead = kernel.grad.lerp(momentum, MOMENTUM).permute(0, 2, 3, 1)  # Nesterov; channels last
+                update = orthogonalise(ahead.flatten(1))
+                scale = 0.2 * max(update.shape) ** 0.5
+                kernel.mul_(1 - group["lr"] * WEIGHT_DECAY)
+                kernel.sub_(update.reshape(ahead.shape).permute(0, 3, 1, 2), alpha=group["lr"] * scale)
+
+
+class Optimiser:
+    """Both optimisers behind one learning rate, with state that a checkpoint can hold."""
+
+    def __init__(self, network: Network, adapters: nn.Module) -> None:
+        kernels = [b.conv.weight for b in network.blocks() if b.conv.groups == 1 and b.conv.bias is None]
+        rest = [p for p in (*network.layers.parameters(), *adapters.parameters()) if all(p is not k for k in kernels)]
+        backbone = list(network.backbone.parameters()) if network.backbone else []
+        groups = [
+            {
+                "params": [p for p in members if (p.ndim > 1) == decays],
+                "rate": rate,
+                "weight_decay": WEIGHT_DECAY * decays,
+            }
+            for members, rate in ((rest, 1.0), (backbone, BACKBONE_RATE))
+            for decays in (True, False)
+        ]
+        self.parts = {
+            "muon": Muon(kernels),
+            "adamw": torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True),
+        }
+
+    def step(self, lr: float) -> None:
+        for part in self.parts.values():
+            for group in part.param_groups:
+                group["lr"] = lr * group["rate"]
+            part.step()
+            part.zero_grad()
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {
+            f"{name}.{index}.{key}": value
+            for name, part in self.parts.items()
+            for index, state in part.state_dict()["state"].items()
+            for key, value in state.items()
+        }
+
+    def load_state_dict(self, tensors: dict[str, Tensor]) -> None:
+        saved = {name: part.state_dict() | {"state": {}} for name, part in self.parts.items()}
+        for path, value in tensors.items():
+            name, index, key = path.split(".")
+            # The fused AdamW walks raw memory, so its state must be laid out as the parameters are.
+            laid_out = value.to(memory_format=torch.channels_last) if value.ndim == 4 else value
+            saved[name]["state"].setdefault(int(index), {})[key] = laid_out
+        for name, part in self.parts.items():
+            part.load_state_dict(saved[name])

@@ -1,0 +1,43 @@
+"""What the pipeline asks of a source of frames, and the source for still pictures."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from yolocli.errors import YoloError
+from yolocli.pictures import read_picture
+from yolocli.video.frame import Frame
+
+
+class Source(ABC):
+    """Iterate once, in any one thread. Iteration releases what the source holds when it ends."""
+
+    name: str  # safe to show: it holds no password
+    live = False  # frames come at their own pace, and only the newest matters
+    total: int | None = None  # frames to expect
+    rate: float | None = None  # frames a second, as the source states it
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Frame]:
+        """Yields all that can be read, and only then raises `YoloError` if something could not be."""
+
+    def interrupt(self) -> None:  # noqa: B027
+        """Called from another thread: make an iteration that is waiting for a frame end soon."""
+
+
+class Pictures(Source):
+    """Still pictures, a frame each. They are one source so that several are in the pipeline at once."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.paths, self.total = paths, len(paths)
+        self.name = str(paths[0]) if len(paths) == 1 else f"{len(paths):,} pictures"
+
+    def __iter__(self) -> Iterator[Frame]:
+        failures = []
+        for path in self.paths:
+            try:
+                yield Frame(Frame.wrap(read_picture(path)), str(path))
+            except YoloError as error:
+                failures.append(str(error))
+        if failures:
+            raise YoloError("\n".join(failures))

@@ -1,0 +1,82 @@
+"""H.264 in MP4 that plays in a browser, even if the process is killed while writing it."""
+
+import math
+from fractions import Fraction
+from pathlib import Path
+
+import av
+
+from yolocli.errors import writing
+from yolocli.machine import codec_threads
+from yolocli.video.audio import Soundtrack
+from yolocli.video.canvas import COLOUR_TAGS
+from yolocli.video.file import VideoFile
+from yolocli.video.frame import Frame
+from yolocli.video.source import Source
+
+TICKS = 90_000  # a second; whole at all the usual frame rates
+X264 = {"preset": "ultrafast", "crf": "23"}  # the next preset takes longer than the fast model does
+MP4 = {
+    # Written in fragments of a second, each playable once on disk, and made an ordinary MP4 at the end.
+    "movflags": "hybrid_fragmented+delay_moov",
+    "frag_duration": "1000000",
+    "flush_packets": "1",
+    "use_editlist": "1",
+}
+
+
+class VideoWriter:
+    """Made from the first frame and its canvas, which settle size, pixel aspect and colour."""
+
+    def __init__(self, path: Path, source: Source, frame: Frame, canvas: av.VideoFrame) -> None:
+        self.path, self.source = path, source
+        file = source if isinstance(source, VideoFile) else None
+        # An excerpt starts with its first frame, so that the picture is there from the start.
+        self.origin = frame.time if not file or file.excerpt.start else 0.0
+        with writing(path):
+            self.container = av.open(f"file:{path}", "w", format="mp4", container_options=MP4)
+        rate = Fraction(source.rate or 30).limit_denominator(1001) / (file.excerpt.stride if file else 1)
+        self.track = self.container.add_stream("libx264", rate, X264, width=canvas.width, height=canvas.height)
+        codec = self.track.codec_context
+        self.track.time_base = codec.time_base = Fraction(1, TICKS)
+        codec.sample_aspect_ratio = frame.pixel_aspect
+        codec.gop_size = max(round(2 * rate), 1)  # a player can seek to every other second
+        codec.thread_type, codec.thread_count = "FRAME", codec_threads()
+        for tag in COLOUR_TAGS:
+            setattr(codec, tag, getattr(canvas, tag))
+        self.sound = Soundtrack.of(file, self.origin, self.container) if file else None
+        self.held: av.Packet | None = None  # a frame lasts until the next, so each is written one late
+        self.ends = 0.0
+        self.failed = False
+
+    def mux(self, packets: list[av.Packet]) -> None:
+        for packet in packets:
+            self.release(packet.pts or 0)
+            self.held = packet
+
+    def release(self, until: int) -> None:
+        if self.held is not None:
+            self.held.duration = max(until - (self.held.pts or 0), 1)
+            self.container.mux(self.held)
+            if self.sound:
+                self.sound.advance(until / TICKS)
+
+    def write(self, frame: Frame, canvas: av.VideoFrame) -> None:
+        canvas.pts, canvas.time_base = round((frame.time - self.origin) * TICKS), Fraction(1, TICKS)
+        self.ends = frame.time + frame.duration
+        self.failed = True  # unless we get to the end
+        with writing(self.path):
+            self.mux(self.track.encode(canvas))
+        self.failed = False
+
+    def close(self, complete: bool) -> None:
+        """If `complete`, the source was read to its end, and what follows the last frame is kept too."""
+        with writing(self.path), self.container:
+            if self.failed:
+                return
+            if complete and isinstance(self.source, VideoFile):
+                self.ends = self.source.ends  # with a stride, the last frame stands for those after it
+            self.mux(self.track.encode(None))
+            self.release(round((self.ends - self.origin) * TICKS))
+            if complete and self.sound:
+                self.sound.advance(math.inf)

@@ -1,0 +1,1 @@
+"""The bundled models. This folder is installed as `yolocli.weights`."""
