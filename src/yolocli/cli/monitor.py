@@ -126,7 +126,7 @@ class WindowMonitor(Monitor):
     def proceed(self) -> bool:
         from yolocli.video.window import Key
 
-        for key in self.window.keys():
+        for key in self.window.pressed():
             self.quit |= key is Key.QUIT
             self.paused ^= key is Key.PAUSE
             if key is Key.SAVE and self.shown:

@@ -128,7 +128,8 @@ def train(
 
     print_facts(
         {
-            "Data": f"{len(trainer.batches.samples):,} pictures of {len(trainer.info.classes)} classes, and {len(trainer.held_out.samples):,} held out",
+            "Data": f"{len(trainer.batches.samples):,} pictures, and {len(trainer.held_out.samples):,} held out",
+            "Classes": ", ".join(trainer.info.classes),
             "Device": str(trainer.device),
             "Run": str(trainer.run),
         }

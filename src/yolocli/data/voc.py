@@ -48,7 +48,7 @@ def read_voc(years: list[Path], split: str) -> Dataset:
         lists = (year / "ImageSets" / "Main" / f"{name}.txt" for name in LISTS[split])
         if listing := next(filter(Path.is_file, lists), None):
             pictures = {picture.stem: picture for picture in year.glob("JPEGImages/*")}
-            for stem in filter(None, map(str.strip, listing.read_text("utf-8-sig").splitlines())):
+            for stem in filter(None, map(str.strip, listing.read_text("utf-8-sig", "surrogateescape").splitlines())):
                 picture = pictures.get(stem, year / "JPEGImages" / f"{stem}.jpg")
                 labels[picture] = read_annotation(year / "Annotations" / f"{stem}.xml")
     if not labels:

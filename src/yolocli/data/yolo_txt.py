@@ -13,7 +13,7 @@ from yolocli.pictures import is_picture, upright_size
 def read_labels(path: Path, classes: int) -> np.ndarray:
     """Rows of class, centre x, centre y, width and height. A picture without objects needs no file."""
     rows = []
-    lines = path.read_text("utf-8-sig").splitlines() if path.exists() else []
+    lines = path.read_text("utf-8-sig", "replace").splitlines() if path.exists() else []
     for number, line in enumerate(lines, 1):
         if line.strip():
             try:
@@ -23,7 +23,7 @@ def read_labels(path: Path, classes: int) -> np.ndarray:
             except ValueError as error:
                 raise YoloError(
                     f"{path}, line {number}: expected a class from 0 to {classes - 1}, then x, y, width and "
-                    f"height from 0 to 1, but found '{line[:60]}'."
+                    f"height from 0 to 1, but found {line[:60]!r}."
                 ) from error
             rows.append(row)
     return np.array(rows).reshape(-1, 5)

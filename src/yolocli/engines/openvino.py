@@ -18,7 +18,7 @@ from yolocli.models.weights import load_network, read_info
 # Importing OpenVINO reports to Intel, unless this module is missing: then it uses a stub that does nothing.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 
-import openvino as ov
+import openvino as ov  # noqa: E402
 
 if TYPE_CHECKING:
     from torch import nn

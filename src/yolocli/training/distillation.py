@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from yolocli.errors import YoloError
 from yolocli.models import catalog
-from yolocli.models.network import Network, Prediction, to_input
+from yolocli.models.network import ConvBlock, Network, Prediction, to_input
 from yolocli.models.weights import load_network, read_info
 from yolocli.training.assignment import Targets
 from yolocli.training.loss import detection_loss
@@ -21,17 +21,13 @@ MIN_SCORE = 0.05  # below this, the teacher's box is no guide
 
 
 def taps(network: Network) -> list[int]:
-    """Three rows of the table: the trunk's last maps at strides 16 and 32, and what the stride-16 head sees."""
+    """Three rows of the table: the trunk's last map at stride 16, then the last hidden maps at 32 and at 16."""
     strides = [shape.stride for shape in network.shapes]
-    finer_head = next((row for row, head in network.heads.items() if head.stride == 16), None)
-    if finer_head is None or 32 not in strides:
-        raise YoloError("--teacher needs two models that predict at stride 16, as standard and fast do.")
-    coarse_head = next((row for row, head in network.heads.items() if head.stride == 32), None)
-    offset = len(strides) - len(network.layers)
-    deepest = max(
-        offset + i for i, layer in enumerate(network.layers) if layer in network.blocks() and strides[offset + i] == 32
-    )
-    return [strides.index(32) - 1, coarse_head - 2 if coarse_head else deepest, finer_head - 2]
+    rows = enumerate(network.layers, len(strides) - len(network.layers))
+    hidden = {strides[row]: row for row, layer in rows if isinstance(layer, ConvBlock) and row + 1 not in network.heads}
+    if not {16, 32} <= hidden.keys():
+        raise YoloError("--teacher needs two models with layers at strides 16 and 32, as standard and fast have.")
+    return [strides.index(32) - 1, hidden[32], hidden[16]]
 
 
 class Lesson(nn.Module):

@@ -23,10 +23,17 @@ def orthogonalise(matrix: Tensor) -> Tensor:
         return orthogonalise(matrix.T).T
     matrix = matrix / (matrix.norm() + 1e-12)
     gram = matrix @ matrix.T
-    product = identity = torch.eye(len(gram), device=gram.device)
-    for _ in range(5):
-        factor = torch.addmm(3.4445 * identity - 4.7750 * gram, gram, gram, alpha=2.0315)
-        product, gram = factor @ product, factor @ gram @ factor
+
+    def polynomial(gram: Tensor) -> Tensor:
+        factor = torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315)
+        factor.diagonal().add_(3.4445)
+        return factor
+
+    product = factor = polynomial(gram)
+    for _ in range(4):
+        gram = factor @ gram @ factor
+        factor = polynomial(gram)
+        product = factor @ product
     return product @ matrix
 
 

@@ -10,7 +10,7 @@ WARM_UP = 0.02  # shares of the run
 DECAY_FROM = 0.3
 PLAIN_FROM = 0.86
 # Most is learnt from small inputs, which cost a third as much: (until this share of the run, share of imgsz).
-SIZES = ((0.45, 0.58), (0.75, 0.72), (PLAIN_FROM, 0.86), (1.0, 0.93))
+SIZES = ((0.45, 0.6), (0.75, 0.72), (PLAIN_FROM, 0.86), (1.0, 0.93))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A video file: every frame, in order, with its time."""
 
+import logging
 import math
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from yolocli.video.source import Source
 
 EPSILON = 1e-6  # seconds, so that a frame at exactly `start` is in and one at exactly `end` is out
 SHORTFALL = 0.25  # seconds that a sound file may fall short of its stated length, besides one frame
+
+log = logging.getLogger("yolocli")
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class VideoFile(Source):
         # Raw streams and broadcast formats state no length. FFmpeg's guess is no ground to call them damaged.
         self.indexed = not container.format.flags & (Flags.no_timestamps | Flags.ts_discont).value
         self.length = (container.duration or 0) / av.time_base
+        if container.format.name == "avi":  # FFmpeg shortens a cut AVI's duration to fit, but not its frame count
+            self.length = max(self.length, float(track.frames * (track.time_base or 0)))
         self.reached = 0.0  # the end of the latest packet of any track
         self.index = 0  # of the next frame
         self.ends = 0.0  # the time at which the excerpt's latest frame does
@@ -101,7 +106,7 @@ class VideoFile(Source):
         clock, inside = Clock(self.origin), 0
         with self.decoder.container:
             for frame in self.decoded():
-                frame.index, frame.time = self.index, clock(frame.time, frame.duration)
+                frame.index, frame.time = self.index + self.decoder.undecodable, clock(frame.time, frame.duration)
                 self.index += 1
                 if frame.time >= self.excerpt.end - EPSILON:
                     self.reached = math.inf
@@ -121,10 +126,11 @@ class VideoFile(Source):
         if self.decoder.undecodable:
             losses.append(f"{self.decoder.undecodable} frames could not be decoded")
         if self.decoder.blemished:
-            losses.append(f"{self.decoder.blemished} frames were decoded with errors")
+            log.warning("%s has errors in %d of its frames, which may show.", self.name, self.decoder.blemished)
         if losses:
             raise YoloError(
-                f"{self.name} is damaged: {', and '.join(losses)}. {frames} frames were read. Copy it again for the rest."
+                f"{self.name} is damaged: {', and '.join(losses)}. {frames} frames were read. "
+                "Copy it again to get the rest."
             )
         if not frames:
             if self.excerpt != WHOLE:

@@ -60,7 +60,7 @@ class Window:
         screen.blit(pygame.image.frombuffer(pixels.data, area.size, "RGB"), area)
         pygame.display.flip()
 
-    def keys(self) -> list[Key]:
+    def pressed(self) -> list[Key]:
         """Those pressed since the last call. Closing the window counts as quitting."""
         pressed = []
         for event in pygame.event.get():

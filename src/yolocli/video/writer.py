@@ -1,12 +1,14 @@
 """H.264 in MP4 that plays in a browser, even if the process is killed while writing it."""
 
 import math
+import struct
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
 import av
 
-from yolocli.errors import writing
+from yolocli.errors import OutputError, writing
 from yolocli.machine import codec_threads
 from yolocli.video.audio import Soundtrack
 from yolocli.video.canvas import COLOUR_TAGS
@@ -23,6 +25,21 @@ MP4 = {
     "flush_packets": "1",
     "use_editlist": "1",
 }
+
+
+def drop_torn_fragment(path: Path) -> None:
+    """Cut the file after its last whole fragment. Browsers end with an error at half of one."""
+    with suppress(OSError), path.open("r+b") as file:
+        length, position, whole = path.stat().st_size, 0, 0
+        while position + 8 <= length:
+            file.seek(position)
+            size, kind = struct.unpack(">I4s", file.read(8))
+            position += size
+            if size < 8 or position > length:
+                break
+            if kind == b"mdat":
+                whole = position
+        file.truncate(whole)
 
 
 class VideoWriter:
@@ -64,19 +81,30 @@ class VideoWriter:
     def write(self, frame: Frame, canvas: av.VideoFrame) -> None:
         canvas.pts, canvas.time_base = round((frame.time - self.origin) * TICKS), Fraction(1, TICKS)
         self.ends = frame.time + frame.duration
-        self.failed = True  # unless we get to the end
-        with writing(self.path):
-            self.mux(self.track.encode(canvas))
-        self.failed = False
+        try:
+            with writing(self.path):
+                self.mux(self.track.encode(canvas))
+        except OutputError:
+            self.failed = True
+            raise
 
     def close(self, complete: bool) -> None:
         """If `complete`, the source was read to its end, and what follows the last frame is kept too."""
-        with writing(self.path), self.container:
+        try:
+            with writing(self.path), self.container:
+                if not self.failed:
+                    self.finish(complete)
+        except OutputError:
+            self.failed = True
+            raise
+        finally:
             if self.failed:
-                return
-            if complete and isinstance(self.source, VideoFile):
-                self.ends = self.source.ends  # with a stride, the last frame stands for those after it
-            self.mux(self.track.encode(None))
-            self.release(round((self.ends - self.origin) * TICKS))
-            if complete and self.sound:
-                self.sound.advance(math.inf)
+                drop_torn_fragment(self.path)
+
+    def finish(self, complete: bool) -> None:
+        if complete and isinstance(self.source, VideoFile):
+            self.ends = self.source.ends  # with a stride, the last frame stands for those after it
+        self.mux(self.track.encode(None))
+        self.release(round((self.ends - self.origin) * TICKS))
+        if complete and self.sound:
+            self.sound.advance(math.inf)

@@ -1,0 +1,62 @@
+import threading
+
+import numpy as np
+import pytest
+from media import SAMPLE, clip, sample_picture
+from PIL import Image
+
+from yolocli import Detector, YoloError
+from yolocli.boxes import iou
+
+ASTRONAUT, CAT = np.array([0, 10, 270, 432]), np.array([340, 0, 768, 432])
+
+
+@pytest.mark.parametrize("model", ["standard", "fast"])
+def test_the_bundled_models_find_the_astronaut_and_the_cat(model):
+    found = Detector(model)(sample_picture())
+    best = {name: np.array(box) for name, _, box, _ in reversed(list(found))}
+    assert iou(best["person"], ASTRONAUT) > 0.5
+    assert iou(best["cat"], CAT) > 0.5
+
+
+def test_every_form_of_a_picture_gives_the_same_result(fast):
+    picture = sample_picture()
+    Image.fromarray(picture).save("plain.png")
+    exif = Image.Exif()
+    exif[0x0112] = 6  # stored a quarter turn anticlockwise
+    Image.fromarray(np.rot90(picture)).save("turned.png", exif=exif)
+    expected = fast(picture)
+    forms = ["plain.png", "turned.png", Image.open("turned.png"), Image.open("plain.png").convert("RGBA")]
+    for found in [*map(fast, forms), fast(picture[..., ::-1], bgr=True)]:
+        assert found.class_ids.tolist() == expected.class_ids.tolist()
+        np.testing.assert_allclose(found.boxes, expected.boxes, atol=2)
+
+
+def test_a_video_frame_gives_what_its_picture_gives(fast):
+    result = next(fast.stream(SAMPLE))
+    assert (result.frame, result.time, result.source) == (0, 0, str(SAMPLE))
+    assert iou(result.detections.boxes[0], fast(result.image()).boxes).max() > 0.9
+    assert 0 < (result.annotated() != result.image()).any(-1).mean() < 0.1
+
+
+def test_classes_and_conf_narrow_the_result():
+    assert {found.name for found in Detector("fast", classes=["cat", "bus"])(sample_picture())} == {"cat"}
+    assert len(Detector("fast", conf=1)(sample_picture())) == 0
+
+
+@pytest.mark.parametrize(
+    "image", [np.zeros((8, 8, 3)), np.zeros((8, 8), np.uint8), np.zeros((0, 8, 3), np.uint8), None]
+)
+def test_other_arrays_are_refused(fast, image):
+    with pytest.raises(YoloError, match="uint8 array"):
+        fast(image)
+
+
+def test_a_single_pixel_is_a_picture(fast):
+    assert fast(np.zeros((1, 1, 3), np.uint8)).boxes.shape[1:] == (4,)
+
+
+def test_leaving_the_loop_ends_every_thread(fast):
+    for _ in fast.stream(clip("a.mp4", frames=50)):
+        break
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("yolo")]

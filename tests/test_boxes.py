@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from yolocli.boxes import generalized_iou, iou
+from yolocli.detections import MAX_DETECTIONS, non_max_suppression
+from yolocli.sizes import fit
+
+box = st.tuples(*[st.integers(0, 20)] * 2, *[st.integers(1, 20)] * 2).map(
+    lambda b: np.array([b[0], b[1], b[0] + b[2], b[1] + b[3]], float)
+)
+
+
+def pixels(box):
+    x1, y1, x2, y2 = box.astype(int)
+    return {(x, y) for x in range(x1, x2) for y in range(y1, y2)}
+
+
+@given(box, box)
+def test_iou_is_the_share_of_pixels_in_common(a, b):
+    assert iou(a, b) == pytest.approx(len(pixels(a) & pixels(b)) / len(pixels(a) | pixels(b)))
+
+
+@given(box, box)
+def test_generalized_iou_subtracts_the_empty_share_of_the_hull(a, b):
+    hull = pixels(np.r_[np.minimum(a, b)[:2], np.maximum(a, b)[2:]])
+    expected = iou(a, b) - len(hull - pixels(a) - pixels(b)) / len(hull)
+    assert generalized_iou(a, b) == pytest.approx(expected, abs=1e-9)
+    assert generalized_iou(torch.tensor(a), torch.tensor(b)).item() == pytest.approx(expected, abs=1e-9)
+
+
+@given(st.lists(box, max_size=25), st.integers(0, 1000))
+def test_nms_equals_the_textbook_loop(boxes, seed):
+    boxes = np.array(boxes, np.float32).reshape(-1, 4)
+    scores = np.random.default_rng(seed).random((len(boxes), 3), np.float32)
+    expected = []
+    for row, column in sorted(np.argwhere(scores > 0.3).tolist(), key=lambda cell: -scores[tuple(cell)]):
+        if all(c != column or iou(boxes[r], boxes[row]) <= 0.4501 for r, c in expected):
+            expected.append((row, column))
+    assert list(zip(*non_max_suppression(boxes, scores, 0.3, 0.4501), strict=True)) == expected
+
+
+def test_nms_keeps_only_the_best_of_a_flood():
+    corners = np.arange(5000, dtype=np.float32)[:, None] * 10
+    scores = np.linspace(0.1, 0.9, 5000, dtype=np.float32)[:, None]
+    rows, _ = non_max_suppression(corners + np.array([0, 0, 5, 5], np.float32), scores, 0, 0.5)
+    assert rows.tolist() == list(range(4999, 4999 - MAX_DETECTIONS, -1))
+
+
+@given(st.integers(1, 8000), st.integers(1, 8000))
+def test_the_input_is_whole_cells_near_the_picture_s_shape(width, height):
+    size = fit((width, height), 352)
+    assert max(size) == 352
+    for side, original in zip(size, (width, height), strict=True):
+        assert side % 32 == 0
+        assert abs(side - max(original * 352 / max(width, height), 32)) <= 16
