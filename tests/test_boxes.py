@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from yolocli.boxes import generalized_iou, iou
 from yolocli.detections import MAX_DETECTIONS, non_max_suppression
-from yolocli.sizes import fit
+from yolocli.result import Candidates
+from yolocli.sizes import Framing, fit
 
 box = st.tuples(*[st.integers(0, 20)] * 2, *[st.integers(1, 20)] * 2).map(
     lambda b: np.array([b[0], b[1], b[0] + b[2], b[1] + b[3]], float)
@@ -56,3 +57,11 @@ def test_the_input_is_whole_cells_near_the_picture_s_shape(width, height):
     for side, original in zip(size, (width, height), strict=True):
         assert side % 32 == 0
         assert abs(side - max(original * 352 / max(width, height), 32)) <= 16
+
+
+@given(st.integers(1, 4000), st.integers(1, 4000), st.sampled_from(["aspect", "stretch", "letterbox"]), st.booleans())
+def test_a_picture_s_corners_map_back_under_any_framing(width, height, mode, fixed):
+    placement = Framing((416, 320), mode, fixed and mode != "aspect").place((width, height))
+    assert all(side % 32 == 0 and 0 < inner <= side <= 416 for side, inner in zip(*placement, strict=True))
+    corners = np.r_[placement.corner, np.add(placement.corner, placement.inner)]
+    assert Candidates(None, None, placement).in_source(corners, (width, height)) == pytest.approx([0, 0, width, height])

@@ -57,6 +57,7 @@ def test_a_fast_mode_is_asked_for_and_the_real_one_printed(yolo, plug):
         (cv2.CAP_PROP_FRAME_WIDTH, 640),
         (cv2.CAP_PROP_FRAME_HEIGHT, 480),
         (cv2.CAP_PROP_FPS, 60),
+        (cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG")),
     ]
     assert "768x432 at 15 FPS in YUYV" in outcome.err
     assert "cat" in outcome.err

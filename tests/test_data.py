@@ -1,3 +1,6 @@
+"""One small data set, saved in every layout, must read the same."""
+
+import json
 from pathlib import Path
 
 import numpy as np
@@ -9,43 +12,198 @@ from shapes import make_voc
 
 from yolocli import YoloError
 from yolocli.cli.options import parse_time
-from yolocli.data.augment import compose
-from yolocli.data.splits import hold_out, read_dataset
-from yolocli.data.voc import read_annotation
-from yolocli.data.yolo_txt import read_labels
+from yolocli.data.layouts import Splits
+from yolocli.data.voc import read_xml
+from yolocli.data.yolo_txt import read_txt
+from yolocli.training.material import Material
+from yolocli.training.settings import Settings
 
 reuses_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
+# Picture a has a dog and a cat that overshoots the edge. Picture b has nothing.
+EXPECTED = {"a": [("dog", [20, 10, 60, 50]), ("cat", [150, 40, 200, 60])], "b": []}
+TXT = "1 0.2 0.3 0.2 0.4\n0 0.88 0.5 0.26 0.2\n"
+XML = """<annotation><size><width>0</width><height>0</height></size>
+<object><part><name>head</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>2</xmax><ymax>2</ymax></bndbox></part>
+  <name> dog </name><difficult>Unspecified</difficult>
+  <bndbox><xmax>60.0</xmax><xmin>21</xmin><ymax>50</ymax><ymin>11.0</ymin></bndbox></object>
+<object><name>cat</name><bndbox><xmin>151</xmin><ymin>41</ymin><xmax>202</xmax><ymax>60</ymax></bndbox></object>
+</annotation>"""
+COCO = {
+    "images": [{"id": 7, "file_name": "a.PNG", "width": 9, "height": 9}, {"id": "b", "file_name": "b.jpg"}],
+    "categories": [{"id": 0, "name": "pets"}, {"id": 3, "name": "cat"}, {"id": 9, "name": "dog"}],
+    "annotations": [
+        {"image_id": 7, "category_id": 9, "bbox": [20, 10, 40, 40]},
+        {"image_id": 7, "category_id": 3, "bbox": [150, 40, 52.0, 20], "iscrowd": 0},
+    ],
+}
+DEVKIT = {
+    "VOCdevkit/VOC2012/Annotations/a.xml": XML,
+    "VOCdevkit/VOC2012/Annotations/b.xml": "<annotation/>",
+    "VOCdevkit/VOC2012/ImageSets/Main/trainval.txt": "a\nb\n",
+    "VOCdevkit/VOC2012/ImageSets/Main/test.txt": "secret\n",
+}
+LAYOUTS = {  # the pictures' folder, the other files, and what the user points at
+    "devkit": (
+        "VOCdevkit/VOC2012/JPEGImages",
+        DEVKIT,
+        [".", "VOCdevkit", "VOCdevkit/VOC2012", "VOCdevkit/VOC2012/JPEGImages"],
+    ),
+    "labelimg": (".", {"a.xml": XML}, ["."]),
+    "xml-apart": ("images", {"annotations/a.XML": XML}, ["."]),
+    "labelimg-txt": (".", {"a.txt": TXT, "classes.txt": "cat\ndog\n"}, ["."]),
+    "ultralytics": (
+        "images/train",
+        {
+            "labels/train/a.txt": TXT,
+            "data.yaml": "path: ../datasets/d\ntrain: images/train\nval: images/train\nnames:\n  0: cat\n  1: dog\n",
+        },
+        [".", "data.yaml"],
+    ),
+    "roboflow": (
+        "train/images",
+        {
+            "train/labels/a.txt": "1 0.1 0.1 0.3 0.2 0.2 0.5\n0 0.88 0.5 0.26 0.2",
+            "train/labels/b.txt": "",
+            "data.yaml": "train: ../train/images\ntest: ../test/images\nnames: ['cat', 'dog']",
+        },
+        ["."],
+    ),
+    "darknet": (
+        "obj",
+        {
+            "obj/a.txt": TXT,
+            "obj.names": "cat\ndog",
+            "train.txt": "data/obj/a.PNG\nC:\\x\\obj\\b.jpg\n",
+            "obj.data": "classes = 2\ntrain = data/train.txt\nnames = data/obj.names\n",
+        },
+        [".", "obj.data"],
+    ),
+    "coco": (
+        "train2017",
+        {"annotations/instances_train2017.json": json.dumps(COCO), "annotations/captions_train2017.json": "{"},
+        [".", "annotations", "annotations/instances_train2017.json"],
+    ),
+    "roboflow-coco": ("train", {"train/_annotations.coco.json": json.dumps(COCO)}, ["."]),
+}
 
-def test_voc_as_exporters_write_it():
-    Path("a.xml").write_text(
-        """<annotation><object>
-        <part><name>head</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>2</xmax><ymax>2</ymax></bndbox></part>
-        <name> person </name><difficult>Unspecified</difficult>
-        <bndbox><xmax>30.5</xmax><xmin>11</xmin><ymax>40</ymax><ymin>21.25</ymin></bndbox>
-        </object></annotation>""",
-        "utf-8-sig",
-        newline="\r\n",
+
+def write(files, windows=False):
+    for name, text in files.items():
+        Path("d", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("d", name).write_text(text, "utf-8-sig" if windows else "utf-8", newline="\r\n" if windows else "\n")
+
+
+def write_pictures(folder):
+    Path("d", folder).mkdir(parents=True, exist_ok=True)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("L", (100, 200)).save(Path("d", folder, "a.PNG"), exif=exif)  # grey, and 200 x 100 when upright
+    Image.new("RGB", (30, 30)).save(Path("d", folder, "b.jpg"))
+
+
+def contents(dataset):
+    return {
+        s.path.stem: [(dataset.classes[i], box) for i, box in zip(s.class_ids, s.boxes.round(3).tolist(), strict=True)]
+        for s in dataset.samples
+    }
+
+
+@pytest.mark.parametrize("windows", [False, True])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_reads_the_same(layout, windows):
+    folder, files, targets = LAYOUTS[layout]
+    write_pictures(folder)
+    write(files, windows)
+    for target in targets:
+        splits = Splits(Path("d", target))
+        assert contents(splits.read("train")) == EXPECTED
+        assert splits.read("train").classes == ("cat", "dog")
+        assert splits.parts["val"] == splits.parts["test"] == []
+
+
+def test_labels_made_without_regard_to_exif_are_turned_with_the_picture():
+    write_pictures(".")
+    box = "<xmin>11</xmin><ymin>141</ymin><xmax>50</xmax><ymax>180</ymax>"
+    write(
+        {
+            "a.xml": "
+            "f"<a><size><width>100</width><height>200</height></size><object><name>dog</name><bndbox>{box}</bndbox></object></a>"
+        }
     )
-    assert read_annotation(Path("a.xml")) == [("person", (10, 20.25, 30.5, 40), False)]
+    assert contents(Splits(Path("d")).read("train"))["a"] == EXPECTED["a"][:1]
+
+
+def test_problems_are_sorted_by_cause_and_cost_only_their_own_picture():
+    write_pictures(".")
+    for name in "cde":
+        Image.new("RGB", (30, 30)).save(f"d/{name}.jpg")
+    write(
+        {
+            "classes.txt": "cat\ndog",
+            "a.txt": TXT,
+            "c.txt": "0 15 15 10 10",
+            "d.txt": "0 .5 .5 0 0",
+            "e.txt": "5 .5 .5 .1 .1",
+            "f.jpg": "junk",
+        }
+    )
+    dataset = Splits(Path("d")).read("train")
+    assert contents(dataset) == EXPECTED | {"d": []}
+    said = [f"{cause}: {place}" for cause, place in dataset.problems]
+    for line, words in zip(
+        said, ["no label file", "c.txt (line 1", "box empty", "class 5", "unreadable picture"], strict=True
+    ):
+        assert words in line
+
+
+def test_no_labels_at_all_says_where_we_looked():
+    write_pictures("images")
+    with pytest.raises(YoloError, match=r"Looked in it for data\.yaml"):
+        Splits(Path("d"))
+    write({"data.yaml": "train: images\nnames: [yes, no]"})
+    with pytest.raises(YoloError, match=r"no usable labels.*no label file"):
+        Splits(Path("d")).read("train")
+
+
+def test_test_pictures_never_teach_or_choose():
+    splits = Splits(make_voc(Path("voc"), 30)).hold_out()
+    assert {name: len(part) for name, part in splits.parts.items()} == {"train": 27, "val": 3, "test": 10}
+    assert len({entry.picture for part in splits.parts.values() for entry in part}) == 40
+    write_pictures("images/train")
+    write_pictures("images/test")
+    write({"data.yaml": "train: images/train\nval: images/test\ntest: images/test\nnames: [cat]"})
+    assert [entry.picture.parent.name for entry in Splits(Path("d")).hold_out().parts["val"]] == ["train"]
+
+
+def test_data_sets_are_matched_by_class_name():
+    for folder, names in (("a", ("sofa", "cat")), ("b", ("dog", "couch")), ("c", ("cat", "bus"))):
+        make_voc(Path(folder), 10, names)
+    material = Material.read(Settings(("a", "b"), extra=("c",)))
+    assert material.train.counts() + material.val.counts() == {"sofa": 10, "cat": 5, "dog": 5}
+    assert material.extra.counts() == {"cat": 5}
 
 
 @reuses_folder
-@given(st.lists(st.tuples(st.integers(0, 4), *[st.floats(0, 1)] * 4)), st.sampled_from(["\n", "\r\n", " \n\n"]))
+@given(st.lists(st.tuples(st.integers(0, 1), *[st.floats(0, 1)] * 4)), st.sampled_from(["\n", "\r\n", " \n\n"]))
 def test_yolo_labels_round_trip(rows, newline):
-    Path("a.txt").write_text(newline.join(" ".join(map(str, row)) for row in rows), "utf-8-sig")
-    assert read_labels(Path("a.txt"), 5).tolist() == [list(row) for row in rows]
+    Path("a.txt").write_text(newline.join(" ".join(map(str, row)) for row in rows))
+    for label, (number, x, y, width, height) in zip(read_txt(Path("a.txt"), ("a", "b")).objects, rows, strict=True):
+        assert (label.name, label.box) == (
+            "ab"[number],
+            pytest.approx((x - width / 2, y - height / 2, x + width / 2, y + height / 2)),
+        )
 
 
 @reuses_folder
 @given(st.binary(max_size=40) | st.text("0123 .-e\nna<>/", max_size=40).map(str.encode))
-def test_junk_labels_are_read_or_refused_by_name(junk):
+def test_junk_labels_are_read_or_refused(junk):
     Path("junk").write_bytes(junk)
-    for read in (read_annotation, lambda path: read_labels(path, 5)):
+    for read in (read_xml, lambda path: read_txt(path, ("a", "b"))):
         try:
-            assert np.isfinite(read(Path("junk"))).all()
-        except YoloError as error:
-            assert "junk" in str(error)
+            assert np.isfinite([label.box for label in read(Path("junk")).objects]).all()
+        except ValueError as error:
+            assert str(error)
 
 
 @given(st.integers(0, 99), st.integers(0, 59), st.integers(0, 59))
@@ -53,38 +211,3 @@ def test_times_in_each_notation(hours, minutes, seconds):
     total = 3600 * hours + 60 * minutes + seconds
     for text in (f"{hours}:{minutes:02}:{seconds:02}", f"{hours}h{minutes}m{seconds}s", str(total), f"{total}.0s"):
         assert parse_time(text) == total
-
-
-def test_yolo_txt_boxes_are_in_pixels():
-    for folder in ("d/images/train", "d/labels/train"):
-        Path(folder).mkdir(parents=True)
-    for name in ("a.PNG", "empty.jpg"):
-        Image.new("RGB", (200, 100)).save(f"d/images/train/{name}")
-    Path("d/labels/train/a.txt").write_text("1 0.9 0.5 0.3 0.2\n")
-    Path("d/data.yaml").write_text("train: images/train\nnames: {0: yes, 1: no}\n")
-    dataset = read_dataset(Path("d"), "train")
-    assert dataset.classes == ("yes", "no")
-    assert [sample.boxes.tolist() for sample in dataset.samples] == [[[150, 40, 200, 60]], []]
-    assert dataset.with_classes(["no"]).samples[0].class_ids.tolist() == [0]
-
-
-def test_held_out_pictures_are_apart_from_training_and_test():
-    root = make_voc(Path("voc"), 30)
-    parts = [*hold_out(read_dataset(root, "train")), read_dataset(root / "VOC2007", "test")]
-    paths = [sample.path for part in parts for sample in part.samples]
-    assert [len(part.samples) for part in parts] == [27, 3, 10]
-    assert len(set(paths)) == 40
-
-
-@pytest.mark.parametrize("count", [1, 4])
-def test_augmented_boxes_stay_on_their_objects(count):
-    samples = read_dataset(make_voc(Path("voc"), 4), "train").samples[:count]
-    checked = 0
-    for seed in range(40):
-        picture, objects = compose(samples, (160, 128), np.random.default_rng(seed))
-        for x1, y1, x2, y2, class_id in objects.round().astype(int):
-            inside = picture[y1 + 2 : y2 - 2, x1 + 2 : x2 - 2].astype(int)
-            if inside.size and np.ptp(picture, axis=-1).max() > 10:  # unless the picture was made grey
-                redness = (inside[..., 0] - inside[..., 2]) * (1 if class_id else -1)
-                checked += (redness > 15).mean() > 0.9 or -1
-    assert checked > 30 * count**0.5

@@ -11,7 +11,7 @@ from media import SAMPLE, sample_picture
 
 from yolocli.boxes import iou
 from yolocli.engines import cache, open_engine
-from yolocli.models.catalog import locate
+from yolocli.models.loading import open_model
 
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
@@ -28,8 +28,8 @@ gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA
     ],
 )
 def test_engines_agree_with_plain_torch(model, device, precision, name, score_error, min_iou):
-    reference = open_engine(locate(model), "cpu", "torch", "auto").runner(None, False)
-    engine = open_engine(locate(model), device, "auto", precision)
+    reference = open_engine(open_model(model), "cpu", "torch", "auto").runner(None, False)
+    engine = open_engine(open_model(model), device, "auto", precision)
     assert engine.name == name
     wide, tall = cv2.resize(sample_picture(), (352, 192)), cv2.resize(sample_picture()[:, :340], (224, 288))
     for size, pictures in (((352, 192), [wide, wide[:, ::-1].copy()] * 2), (None, [wide, tall])):

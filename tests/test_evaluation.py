@@ -2,16 +2,27 @@ import numpy as np
 import pytest
 from media import detections
 
-from yolocli.data.dataset import Dataset, make_sample
-from yolocli.evaluation.average_precision import measure
+from yolocli.data.dataset import Dataset, Sample
+from yolocli.evaluation.coco import coco_ap
+from yolocli.evaluation.error_types import error_types
+from yolocli.evaluation.voc import voc_ap
 
 A, B, C, NOWHERE = (0, 0, 10, 10), (20, 0, 30, 10), (40, 0, 50, 10), (70, 70, 80, 80)
 
 
-def ap(found, difficult=(False, False, False)):
-    sample = make_sample(None, (100, 100), np.array([A, B, C]), [0, 0, 0], difficult)
-    rows = [(*box, 0.9 - rank / 10, 0) for rank, box in enumerate(found)]
-    accuracy = measure(Dataset(("cat", "dog"), [sample]), [detections(*rows)])
+def sample(boxes, class_ids, difficult=False, crowd=False):
+    flags = (np.broadcast_to(flag, len(boxes)) for flag in (difficult, crowd))
+    return Sample(None, (100, 100), np.array(boxes, np.float32), np.array(class_ids), *flags)
+
+
+def ranked(found):
+    return [detections(*[(*box, 0.9 - rank / 10, 0) for rank, box in enumerate(found)])]
+
+
+def ap(found, difficult=False, crowd=False, eleven_points=True):
+    accuracy = voc_ap(
+        Dataset(("cat", "dog"), [sample([A, B, C], [0, 0, 0], difficult, crowd)]), ranked(found), eleven_points
+    )
     assert list(accuracy.ap) == ["cat"]  # there is no dog to find
     return accuracy.map
 
@@ -33,3 +44,42 @@ def test_half_overlap_is_the_line():
 
 def test_difficult_objects_count_neither_way():
     assert ap([C, C, A, B], (False, False, True)) == ap([A, B], (False, False, True)) == 100
+
+
+def test_a_box_within_a_crowd_counts_neither_way():
+    last = (False, False, True)
+    assert ap([(41, 1, 43, 3), A, B], difficult=last, crowd=last) == 100 > ap([(41, 1, 43, 3), A, B], difficult=last)
+
+
+def test_area_and_coco_worked_by_hand():
+    assert ap([A, NOWHERE, B], eleven_points=False) == pytest.approx(100 * (1 + 2 / 3) / 3)
+    # IoU 0.72 passes five of the ten thresholds.
+    assert coco_ap(Dataset(("cat",), [sample([A], [0])]), ranked([(0, 0, 10, 7.2)])).map == pytest.approx(50)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_voc_rules_agree_with_pycocotools(seed):
+    """Where objects do not overlap, COCO's matching at IoU 0.5 is VOC's, and only the recall points differ."""
+    rng, samples, results = np.random.default_rng(seed), [], []
+    for _ in range(23):
+        class_ids = rng.integers(2, size=3)
+        samples.append(sample([A, B, C], class_ids))
+        near = rng.integers(3, size=8)
+        boxes = np.array([A, B, C])[near] + rng.uniform(-2.5, 2.5, (8, 4))
+        results.append(detections(*np.column_stack((boxes, rng.random(8), class_ids[near] ^ (rng.random(8) < 0.2)))))
+        results[-1] = detections(
+            *sorted(((*d.box, d.score, d.name == "dog") for d in results[-1]), key=lambda row: -row[4])
+        )
+    dataset = Dataset(("cat", "dog"), samples)
+    for eleven, recalls, tolerance in ((True, np.arange(11) / 10, 1e-6), (False, np.linspace(0, 1, 20001), 0.02)):
+        reference = coco_ap(dataset, results, iouThrs=np.array([0.5]), recThrs=recalls)
+        assert voc_ap(dataset, results, eleven).ap == pytest.approx(reference.ap, abs=tolerance)
+
+
+def test_each_kind_of_error():
+    far = [(0, y, 10, y + 10) for y in (20, 40, 60)]
+    dataset = Dataset(("cat", "dog", "sofa"), [sample([A, B, *far, C, NOWHERE], [0, 0, 0, 0, 0, 1, 2])])
+    found = ranked([A, (20, 0, 30, 3), C, NOWHERE, (90, 90, 99, 99), far[0]])  # the sixth is beyond the best five
+    assert error_types(dataset, found) == dict.fromkeys(
+        ("correct", "localisation", "similar", "other", "background"), 20
+    )

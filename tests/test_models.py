@@ -6,41 +6,43 @@ import safetensors.torch
 import torch
 
 from yolocli import YoloError
-from yolocli.models import catalog, weights
+from yolocli.models import bundled, catalog, weights
 from yolocli.models.heads import GridHead
-from yolocli.models.layers import Architecture
+from yolocli.models.layers import Architecture, Grid
+from yolocli.models.model import ModelInfo
 from yolocli.models.network import Network
+from yolocli.sizes import Framing
 
 
 def test_fast_has_nine_convolutions_and_no_other_weights():
-    network = weights.load_network(catalog.locate("fast")).fold_norms()
+    network = weights.load_network(catalog.bundled_file("fast")).fold_norms()
     weighted = [module for module in network.modules() if list(module.parameters(recurse=False))]
     assert [type(module) for module in weighted] == [torch.nn.Conv2d] * 9
 
 
 def test_fast_has_nine_convolutions_as_deployed(fast):
-    kinds = [op.get_type_name() for op in fast.engine.model.get_ops()]
+    kinds = [op.get_type_name() for op in fast.engine.graph.get_ops()]
     assert sum("Convolution" in kind or kind == "MatMul" for kind in kinds) == 9
 
 
 def test_the_bundled_models_are_the_catalog_s_and_fit_in_30_mb():
-    paths = {name: catalog.locate(name) for name in catalog.BUNDLED}
-    assert weights.read_info(paths["fast"]).architecture == catalog.fast(20)
-    assert weights.read_info(paths["standard"]).architecture == catalog.standard(20)
+    paths = {name: catalog.bundled_file(name) for name in catalog.BUNDLED}
+    assert weights.read_info(paths["fast"]).architecture == bundled.fast(20)
+    assert weights.read_info(paths["standard"]).architecture == bundled.standard(20)
     assert sum(path.stat().st_size for path in paths.values()) < 30e6
 
 
 def test_a_cell_predicts_distances_from_its_centre():
     raw = torch.zeros(1, 5, 2, 3)
     raw[0, :, 1, 2] = torch.tensor([1, 2, 3, 4, 1]).log()
-    boxes, logits = GridHead(16)(raw)
+    boxes, logits = GridHead(Grid(1), 16).boxes_and_logits(raw)
     assert boxes[0, 5].tolist() == pytest.approx([40 - 16, 24 - 32, 40 + 48, 24 + 64])
     assert logits.shape == (1, 6, 1)
 
 
 def test_a_weights_file_rebuilds_its_network():
-    network = Network(catalog.fast(2)).eval()
-    info = weights.ModelInfo(network.architecture, ("ünï", "b"), 96, 0.4, (1.0,) * 9)
+    network = Network(bundled.fast(2)).eval()
+    info = ModelInfo(network.architecture, ("ünï", "b"), Framing((96, 96)), 0.4, ((0, 1.0),) * 9)
     weights.save(Path("m.safetensors"), info, {"model": network.state_dict()})
     assert weights.read_info(Path("m.safetensors")) == info
     images = torch.rand(1, 3, 64, 96)
@@ -48,7 +50,13 @@ def test_a_weights_file_rebuilds_its_network():
 
 
 def described(architecture):
-    model = {"architecture": architecture.to_dict(), "classes": ["a"], "imgsz": 64, "conf": 0.3, "input_ranges": []}
+    model = {
+        "architecture": architecture.to_dict(),
+        "classes": ["a"],
+        "framing": {"size": [64, 64]},
+        "conf": 0.3,
+        "input_ranges": [],
+    }
     return {"yolocli_format": "1", "model": json.dumps(model)}
 
 
@@ -58,7 +66,7 @@ def described(architecture):
         (None, "does not describe"),
         ({"yolocli_format": "99"}, "Upgrade"),
         ({"yolocli_format": "1", "model": "{"}, "damaged"),
-        (described(catalog.fast(1)), "do not fit"),
+        (described(bundled.fast(1)), "do not fit"),
         (described(Architecture((), "hf-hub:someone/something")), "Unknown backbone"),
     ],
 )

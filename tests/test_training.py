@@ -1,98 +1,139 @@
 import itertools
 import json
 import math
+import os
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import torch
+from media import lines_in, sample_picture, wait_for
+from PIL import Image
 from shapes import make_voc
 
 from yolocli import YoloError
-from yolocli.models import catalog, weights
-from yolocli.models.network import Prediction
-from yolocli.training.assignment import Targets, assign
+from yolocli.data.layouts import Splits
+from yolocli.models import weights
+from yolocli.models.loading import open_model
 from yolocli.training.checkpoint import read_checkpoint
 from yolocli.training.distillation import regrid
 from yolocli.training.loop import Trainer
-from yolocli.training.loss import detection_loss
 from yolocli.training.optimiser import orthogonalise
+from yolocli.training.run_folder import read_log
 from yolocli.training.settings import Settings
-from yolocli.training.start import with_classes
+from yolocli.training.start import starting_point
 
 TINY = {"model": "fast", "batch": 4, "imgsz": 96, "epochs": 100}
 
 
 def test_train_then_eval_then_detect(yolo):
     data = make_voc(Path("voc"), 40)
-    outcome = yolo("train", data, "--fast", "--epochs", 12, "--batch", 8, "--imgsz", 128, "--device", "cpu")
+    outcome = yolo(
+        "train", data, "--fast", "--epochs", 12, "--lr", 0.002, "--batch", 8, "--imgsz", 128, "--device", "cpu"
+    )
     assert outcome.code == 0, outcome.err
-    assert sorted(path.name for path in Path("runs/train").iterdir()) == ["best.safetensors", "last.safetensors"]
+    assert {path.name for path in Path("runs/train").iterdir()} == {
+        "best.safetensors",
+        "last.safetensors",
+        "settings.json",
+        "log.csv",
+        "curves.png",
+        "samples.jpg",
+    }
+    assert "36 to learn from, 4 to validate on" in outcome.err
     result = json.loads(yolo("eval", data, "--model", "runs/train/last.safetensors", "--json").out)
     assert (result["rule"], result["images"], list(result["ap"])) == ("voc07", 10, ["blue", "red"])
     assert result["map"] > 80
+    assert Image.open("runs/eval/precision-recall.png").height > 100
     yolo("train", data, "-o", "runs/train").refused("--resume")
     yolo("train", "--resume", "--batch", 2).refused("batch")
     assert "finished" in yolo("train", "--resume").err
-    assert "held-out mAP" in yolo("train", "--resume", "--epochs", 12.5).err
+    assert "validation mAP" in yolo("train", "--resume", "--epochs", 12.5).err
     assert read_checkpoint(Path("runs/train"))[1].step == math.ceil(12.5 * 36 / 8)
 
 
 def test_a_resumed_run_takes_the_same_steps():
     settings = Settings((str(make_voc(Path("voc"), 20)),), **TINY)
     trainer = Trainer(settings, Path("run"), "cpu")
-    steps = iter(trainer)
+    steps = trainer.train()
     list(itertools.islice(steps, 2))
     trainer.save()
     expected = [report.losses for report in itertools.islice(steps, 3)]
     saved, position = read_checkpoint(Path("run"))
-    resumed = itertools.islice(Trainer(saved, Path("run"), "cpu", position), 3)
+    resumed = itertools.islice(Trainer(saved, Path("run"), "cpu", position).train(), 3)
     assert [report.losses for report in resumed] == [pytest.approx(losses, rel=1e-4) for losses in expected]
 
 
 def test_a_student_comes_to_resemble_its_teacher():
     data = make_voc(Path("voc"), 20, names=("cat", "dog"))
     trainer = Trainer(Settings((str(data),), scratch=True, teacher="standard", **TINY), Path("run"), "cpu")
-    losses = [report.losses["features"] for report in itertools.islice(trainer, 16)]
+    losses = [report.losses["features"] for report in itertools.islice(trainer.train(), 16)]
     assert sum(losses[-3:]) < 0.95 * sum(losses[:3])
 
 
 def test_early_layers_of_a_backbone_stay_fixed_and_a_wild_loss_stops_the_run():
     trainer = Trainer(Settings((str(make_voc(Path("voc"), 20)),), **TINY | {"model": "standard"}), Path("run"), "cpu")
     before = {name: value.clone() for name, value in trainer.network.backbone.body.state_dict().items()}
-    next(iter(trainer))
+    next(trainer.train())
     changed = {
         name for name, value in trainer.network.backbone.body.state_dict().items() if not value.equal(before[name])
     }
     assert {name[:8] for name in changed} == {f"blocks.{stage}" for stage in (3, 4, 5, 6)}
     trainer.network.blocks()[0].conv.weight.data.fill_(torch.nan)
     with pytest.raises(YoloError, match="not finite"):
-        next(iter(trainer))
+        next(trainer.train())
     assert all(value.isfinite().all() for value in weights.read_tensors(Path("run/last.safetensors"), "live").values())
 
 
-def test_new_classes_keep_what_was_known():
-    old, classes = weights.load_network(catalog.locate("fast")), weights.read_info(catalog.locate("fast")).classes
+def test_new_classes_start_from_the_old_ones_of_that_name_or_look():
+    Path("data").mkdir()
+    Image.fromarray(sample_picture()).save("data/a.jpg")
+    Path("data/classes.txt").write_text("couch\nmoggy\nunseen\n")
+    Path("data/a.txt").write_text("1 0.72 0.5 0.56 1\n")
+    network, _ = starting_point(Settings(("data",), model="fast"), Splits(Path("data")).read("train"))
     images = torch.rand(1, 3, 64, 64)
-    boxes, scores = with_classes(old, classes, ("new", "person")).eval()(images)
-    torch.testing.assert_close((boxes, scores[..., 1]), (old(images)[0], old(images)[1][..., 14]))
+    (boxes, scores), (old_boxes, old_scores) = network.eval()(images), open_model("fast").network()(images)
+    torch.testing.assert_close((boxes, scores[..., :2]), (old_boxes, old_scores[..., [17, 7]]))  # sofa and cat
 
 
-def test_assignment_worked_by_hand():
-    centres = torch.tensor([[10.0, 10], [30, 10], [90, 10]])
-    predicted = torch.tensor([[[0.0, 0, 40, 20], [0, 0, 40, 10], [0, 0, 40, 20]]])
-    boxes, class_ids = torch.tensor([[[0.0, 0, 40, 20], [0, 0, 100, 20]]]), torch.tensor([[1, -1]])
-    targets = assign(Prediction(predicted, torch.zeros(1, 3, 2), centres), boxes, class_ids)
-    # The first cell fits, the second has IoU 1/2, and the third lies outside. The second object is padding.
-    torch.testing.assert_close(targets.scores[0], torch.tensor([[0, 1], [0, 0.5**5], [0, 0]]))
-    assert targets.boxes[0, :2].tolist() == [[0, 0, 40, 20]] * 2
+def test_ctrl_c_saves_and_a_kill_resumes(yolo, spawn):
+    command = ("train", make_voc(Path("voc"), 20), "--fast", "--imgsz", 64, "--batch", 4, "--epochs", 20)
+    for number in (signal.SIGINT, signal.SIGKILL):
+        rows = lines_in("run/log.csv")
+        process = spawn("yolo", *command, "-o", "run", *["--resume"] * bool(rows))
+        wait_for(lambda rows=rows: lines_in("run/log.csv") > rows + 5, 60)
+        process.send_signal(number)
+        assert process.wait() != 0
+        assert read_checkpoint(Path("run"))[1].step >= 5
+    assert yolo("train", "--resume", "-o", "run").code == 0
+    assert [int(row["step"]) for row in read_log(Path("run"))] == list(range(1, 91))
 
 
-def test_loss_worked_by_hand():
-    prediction = Prediction(torch.tensor([[[0.0, 0, 10, 5]] * 2]), torch.zeros(1, 2, 1), None)
-    losses = detection_loss(prediction, Targets(torch.tensor([[[0.0, 0, 10, 10]] * 2]), torch.tensor([[[1.0], [0]]])))
-    assert {name: loss.item() for name, loss in losses.items()} == pytest.approx(
-        {"box": 1.25, "class": 2 * math.log(2)}
+def test_two_processes_share_a_run():
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    options = ["--imgsz=64", "--batch=4", "--epochs=1", "--freeze=0.5", "--device=cpu"]
+    run = subprocess.run(
+        [*torchrun, "-m", "yolocli", "train", make_voc(Path("voc"), 13), *options],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"},
     )
+    assert run.returncode == 0, run.stderr
+    assert run.stderr.count("2 processes") == run.stderr.count("Best") == 1
+    assert [path.name for path in Path("runs").iterdir()] == ["train"]
+    assert read_checkpoint(Path("runs/train"))[1].step == 3
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+def test_training_on_cuda(yolo):
+    data = make_voc(Path("voc"), 40, names=("cat", "dog"))
+    assert (
+        yolo("train", data, "--fast", "--teacher", "standard", "--lr", 0.002, "--imgsz", 128, "--device", "cuda").code
+        == 0
+    )
+    assert read_checkpoint(Path("runs/train"))[1].best_score > 80
 
 
 def test_regrid_gathers_the_cells_that_overlap():
@@ -112,7 +153,7 @@ def test_orthogonalise_evens_out_singular_values(shape):
     ("arguments", "words"),
     [
         ("train", "nothing to train on"),
-        ("train nowhere", "No data set"),
+        ("train nowhere", "no data set"),
         ("train --resume", "no checkpoint"),
         ("train voc --time 0", "more than 0"),
         ("train voc --backbone nonesuch", "Unknown backbone"),

@@ -38,3 +38,10 @@ def generalized_iou(a: Array, b: Array) -> Array:
     enclosing = sides[..., 0] * sides[..., 1]
     union = area(a) + area(b) - intersection(a, b)
     return iou(a, b) - (enclosing - union) / (enclosing + TINY)
+
+
+def shape_iou(a: Array, b: Array) -> Array:
+    """The IoU of two widths and heights, as boxes with one centre."""
+    sides = a.clip(max=b)
+    shared = sides[..., 0] * sides[..., 1]
+    return shared / (a[..., 0] * a[..., 1] + b[..., 0] * b[..., 1] - shared + TINY)

@@ -45,7 +45,8 @@ def non_max_suppression(
     A box is a candidate for every class that scores above `conf`, and is dropped where a better box of that
     class overlaps it by more than `iou`.
     """
-    flat = scores.ravel()
+    hopeful = np.flatnonzero(scores.max(1, initial=-np.inf) > conf)  # few, so the rest is cheap in any memory order
+    boxes, flat = boxes[hopeful], scores[hopeful].ravel()
     candidates = np.flatnonzero(flat > conf)
     if len(candidates) > MAX_CANDIDATES:
         candidates = candidates[np.argpartition(flat[candidates], -MAX_CANDIDATES)[-MAX_CANDIDATES:]]
@@ -58,4 +59,4 @@ def non_max_suppression(
         kept.append(members[cv2.dnn.NMSBoxes(xywh, flat[candidates[members]], 0, iou)])
     survivors = np.concatenate(kept)
     best = survivors[np.argsort(-flat[candidates[survivors]], kind="stable")[:MAX_DETECTIONS]]
-    return rows[best], class_ids[best]
+    return hopeful[rows[best]], class_ids[best]

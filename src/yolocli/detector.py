@@ -6,20 +6,21 @@ import math
 import threading
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
+from yolocli.class_names import find_class
 from yolocli.detections import Detections, non_max_suppression
 from yolocli.engines import open_engine
 from yolocli.errors import YoloError
-from yolocli.models.catalog import locate
-from yolocli.models.weights import read_info
+from yolocli.models.loading import open_model
+from yolocli.models.model import Model
 from yolocli.pictures import read_picture
 from yolocli.pipeline import run_pipeline
-from yolocli.result import Result
-from yolocli.sizes import check_imgsz, fit
+from yolocli.result import Candidates, Result
 from yolocli.track import WEAK, Tracker
 from yolocli.video.file import Excerpt
 from yolocli.video.frame import Frame
@@ -28,32 +29,37 @@ from yolocli.video.source import Pictures, Source
 
 
 def class_numbers(wanted: Iterable[str], known: tuple[str, ...]) -> list[int]:
-    for name in (wanted := list(wanted)):
-        if name not in known:
+    numbers = set()
+    for name in wanted:
+        if (number := find_class(name, known)) is None:
             close = difflib.get_close_matches(name.lower(), known, 1)
             advice = f"Did you mean '{close[0]}'?" if close else f"This model knows {', '.join(known)}."
             raise YoloError(f"Unknown class '{name}'. {advice}")
-    return sorted({known.index(name) for name in wanted})
+        numbers.add(number)
+    return sorted(numbers)
 
 
 class Detector:
     """Finds objects. Call it on a picture, or iterate over `stream` for a video. Threads may share one.
 
     Args:
-        model: "standard", "fast", or the path of a weights file.
+        model: "standard", "fast", another name from `yolo models`, or a .safetensors, .weights or .onnx file.
+        cfg, names: a Darknet model's other files, if they are not beside its weights.
         conf: the score that a detection must exceed. By default, the model's own.
         iou: the overlap beyond which the weaker of two boxes of a class is dropped.
         classes: the names of the classes to report. By default, all.
         imgsz: the longer side of the network's input. By default, the model's own.
         device: "auto", "cpu", "cuda" or "cuda:N".
-        engine: "auto", "openvino" or "torch".
+        engine: "auto", "openvino", "torch" or "onnxruntime".
         precision: "auto" for the fastest that keeps the model's accuracy, or "float32".
     """
 
     def __init__(
         self,
-        model: str | Path = "standard",
+        model: str | Path | Model = "standard",
         *,
+        cfg: str | Path | None = None,
+        names: str | Path | None = None,
         conf: float | None = None,
         iou: float = 0.45,
         classes: Iterable[str] | None = None,
@@ -62,22 +68,22 @@ class Detector:
         engine: str = "auto",
         precision: str = "auto",
     ) -> None:
-        weights = locate(model)
-        info = read_info(weights)
-        self.model, self.classes = str(model), info.classes
+        self.model = model if isinstance(model, Model) else open_model(model, cfg, names)
+        info = self.model.info
+        self.classes = info.classes
         self.conf, self.iou = info.conf if conf is None else conf, iou
         for name, value in (("conf", self.conf), ("iou", iou)):
             if not 0 <= value <= 1:
                 raise YoloError(f"{name} is {value:g}. Use a number from 0 to 1.")
-        self.imgsz = check_imgsz(info.imgsz if imgsz is None else imgsz)
+        self.framing = info.framing.resized(imgsz)
         wanted = [classes] if isinstance(classes, str) else classes
         self._wanted = None if wanted is None else np.array(class_numbers(wanted, self.classes), int)
-        self.engine = open_engine(weights, device, engine, precision)
+        self.engine = open_engine(self.model, device, engine, precision)
         self._runner = functools.lru_cache(4)(self.engine.runner)
         self._compiling = threading.Lock()
 
     def __repr__(self) -> str:
-        return f"<Detector {self.model}: {self.engine.name} on {self.engine.device}>"
+        return f"<Detector {self.model.name}: {self.engine.name} on {self.engine.device}>"
 
     def __call__(self, image: str | Path | np.ndarray | Image.Image, *, bgr: bool = False) -> Detections:
         """Detect in a picture's file, a Pillow image, or [H, W, 3] bytes: RGB, or OpenCV's order if `bgr`."""
@@ -115,19 +121,20 @@ class Detector:
             for result in results:
                 if tracker:
                     frame = result.captured
-                    result = Result(tracker.update(result.detections, frame.time, frame.size), frame)
+                    result = replace(result, detections=tracker.update(result.detections, frame.time, frame.size))
                 yield result
 
     def _detect(self, frame: Frame, conf: float, steady: bool, parallel: bool) -> Result:
         """`steady` says that the next frame will be of this size too, so it pays to compile for it."""
-        size = fit(frame.shown_size, self.imgsz)
+        picture, placement = frame.as_input(self.framing)
         with self._compiling:
-            run = self._runner(size if steady else None, parallel)
-        boxes, scores = run(frame.rgb(size))
-        if self._wanted is not None:
-            scores = scores[:, self._wanted]
-        rows, columns = non_max_suppression(boxes, scores, conf, self.iou)
-        scale = np.array([frame.size[0] / size[0], frame.size[1] / size[1]] * 2, np.float32)
-        found = (boxes[rows] * scale).clip(0, np.array(frame.size * 2, np.float32))
+            run = self._runner(placement.size if steady or self.framing.one_size else None, parallel)
+        candidates = Candidates(*run(picture), placement)
+        scores = candidates.scores if self._wanted is None else candidates.scores[:, self._wanted]
+        rows, columns = non_max_suppression(candidates.boxes, scores, conf, self.iou)
+        boxes = candidates.in_source(candidates.boxes[rows], frame.size).clip(0, np.array(frame.size * 2, np.float32))
         class_ids = columns if self._wanted is None else self._wanted[columns]
-        return Result(Detections(found, scores[rows, columns], class_ids, self.classes), frame)
+        seen = (boxes[:, 2:] > boxes[:, :2]).all(1)  # a box may lie wholly in the padding
+        return Result(
+            Detections(boxes[seen], scores[rows, columns][seen], class_ids[seen], self.classes), frame, candidates
+        )

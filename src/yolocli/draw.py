@@ -42,7 +42,9 @@ def paste(planes: Planes, patch: Planes, x: int, y: int) -> None:
         region[:] = part[: region.shape[0], : region.shape[1]]
 
 
-def draw(planes: Planes, detections: Detections, scale: float = 1, offset: tuple[int, int] = (0, 0)) -> None:
+def draw(
+    planes: Planes, detections: Detections, scale: float = 1, offset: tuple[int, int] = (0, 0), scores: bool = True
+) -> None:
     """Draw in place. All corners are even, so that the colour planes line up with the brightness."""
     height, width = planes[0].shape[:2]
     line = 2 * max(round((width + height) / 1400), 1)
@@ -52,7 +54,7 @@ def draw(planes: Planes, detections: Detections, scale: float = 1, offset: tuple
     for found, class_id, (x1, y1, x2, y2) in zip(
         detections, detections.class_ids.tolist(), corners.tolist(), strict=True
     ):
-        text = f"{found.name} {found.score:.2f}" if found.track is None else f"{found.name} #{found.track}"
+        text = found.name + (f" #{found.track}" if found.track else f" {found.score:.2f}" if scores else "")
         label = sprite(text, class_colour(class_id), label_height, len(planes) > 1)
         for plane, part, step in zip(planes, label, (1, 2, 2), strict=False):
             box, ink, side = plane[y1 // step : y2 // step, x1 // step : x2 // step], part[0, 0], line // step

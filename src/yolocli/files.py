@@ -37,3 +37,9 @@ def claim(path: Path, folder: bool = False) -> Path:
 def unfinished_mark(path: Path) -> Path:
     """A hidden file that stands beside `path` while a video is being worked into it, or was broken off."""
     return path.with_name(f".{path.name}.unfinished")
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("YOLO_CACHE") or user_cache_path("yolocli"))

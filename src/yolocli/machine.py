@@ -39,3 +39,10 @@ def keep_freed_memory() -> None:
 def codec_threads() -> int:
     """For a decoder or an encoder. Threads cost time in all, which pays only where there are cores to spare."""
     return min(max(allowed_cores() // 2, 1), 8)
+
+
+def rank_and_world() -> tuple[int, int]:
+    """This process's place among those that `torchrun` started."""
+    if "TORCHELASTIC_RUN_ID" not in os.environ:
+        return 0, 1
+    return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])

@@ -1,6 +1,7 @@
 """Still pictures as RGB arrays."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,6 +15,11 @@ PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 REDUCED = ((8, cv2.IMREAD_REDUCED_COLOR_8), (4, cv2.IMREAD_REDUCED_COLOR_4), (2, cv2.IMREAD_REDUCED_COLOR_2))
 
 
+class Header(NamedTuple):
+    size: tuple[int, int]  # width and height, upright
+    orientation: int  # EXIF's number for how it is stored
+
+
 def is_picture(path: Path) -> bool:
     return path.suffix.lower() in PICTURE_SUFFIXES
 
@@ -24,15 +30,15 @@ def unreadable(path: Path, reason: str | None) -> YoloError:
     return YoloError(f"{path} is not a picture, or is damaged. Give a JPEG, PNG, WebP, BMP or TIFF file.")
 
 
-def upright_size(path: Path) -> tuple[int, int]:
-    """Width and height from the header alone. A picture over the limit is refused here, before decoding."""
+def read_header(path: Path) -> Header:
+    """A picture over the limit is refused here, before decoding."""
     try:
         with Image.open(path) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise too_large(path)
             # The base class reads the header's EXIF. PNG's own method would decode the picture to look for more.
-            on_its_side = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-            return (image.height, image.width) if on_its_side else image.size
+            orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+            return Header((image.height, image.width) if orientation in (5, 6, 7, 8) else image.size, orientation)
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise too_large(path) from None
     except OSError as error:
@@ -41,7 +47,7 @@ def upright_size(path: Path) -> tuple[int, int]:
 
 def read_picture(path: Path, shrink: float = 1) -> np.ndarray:
     """Upright [H, W, 3] RGB. It may be up to `shrink` times smaller, which JPEG decodes faster."""
-    upright_size(path)
+    read_header(path)
     flags = next((flags for factor, flags in REDUCED if shrink >= factor), cv2.IMREAD_COLOR)
     picture = cv2.imdecode(np.fromfile(path, np.uint8), flags)
     if picture is None:

@@ -1,18 +1,34 @@
 """A frame and what was found in it."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from yolocli.detections import Detections
 from yolocli.draw import draw
+from yolocli.sizes import Placement
 from yolocli.video.frame import Frame
+
+
+class Candidates(NamedTuple):
+    """All that the network said, before any threshold or NMS."""
+
+    boxes: np.ndarray  # [N, 4] in input pixels
+    scores: np.ndarray  # [N, classes]
+    placement: Placement
+
+    def in_source(self, boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """From input pixels to those of a source of this size."""
+        scale = np.array([size[0] / self.placement.inner[0], size[1] / self.placement.inner[1]] * 2, np.float32)
+        return (boxes - np.array(self.placement.corner * 2, np.float32)) * scale
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
     detections: Detections
     captured: Frame = field(repr=False)
+    candidates: Candidates = field(repr=False)
 
     @property
     def source(self) -> str:

@@ -11,7 +11,6 @@ from yolocli.errors import YoloError
 from yolocli.jobs.plan import Plan, Task
 from yolocli.jobs.runner import Runner, Viewer
 from yolocli.jobs.tally import Tally
-from yolocli.sizes import fit
 from yolocli.video.file import VideoFile
 from yolocli.video.frame import Frame
 
@@ -23,8 +22,8 @@ def first_frame(video: Path) -> Frame:
 
 def network_fps(detector: Detector, frame: Frame, seconds: float) -> float:
     """From a scaled picture in host memory to boxes and scores, with as many in flight as for a file."""
-    size = fit(frame.shown_size, detector.imgsz)
-    run, picture, lanes = detector.engine.runner(size, parallel=True), frame.rgb(size), detector.engine.lanes
+    picture, placement = frame.as_input(detector.framing)
+    run, lanes = detector.engine.runner(placement.size, parallel=True), detector.engine.lanes
 
     def lane_fps(_: int) -> float:
         run(picture)  # the first call sets things up

@@ -17,6 +17,8 @@ from yolocli.cli.bench import bench
 from yolocli.cli.console import ConsoleHandler
 from yolocli.cli.detect import detect
 from yolocli.cli.evaluate import evaluate
+from yolocli.cli.export import export
+from yolocli.cli.models import models
 from yolocli.cli.train import train
 from yolocli.cli.webcam import webcam
 from yolocli.errors import YoloError
@@ -29,6 +31,8 @@ app.command()(webcam)
 app.command()(train)
 app.command("eval")(evaluate)
 app.command()(bench)
+app.command()(models)
+app.command()(export)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,6 +1,7 @@
 """Everything said to the user goes to standard error. Standard output is for results."""
 
 import logging
+from collections import Counter
 
 from rich.console import Console
 from rich.text import Text
@@ -24,3 +25,7 @@ def print_facts(facts: dict[str, str]) -> None:
     width = max(map(len, facts)) + 2
     for name, value in facts.items():
         console.print(Text.assemble((name.ljust(width), "bold"), value))
+
+
+def by_count(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.most_common()) or "none"

@@ -5,13 +5,14 @@ import math
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from yolocli.cli import options
 from yolocli.errors import YoloError
 
 
 def detect(
+    context: Context,
     sources: Annotated[
         list[str] | None, Argument(metavar="SOURCE...", help="Videos, pictures, folders, globs or URLs.")
     ] = None,
@@ -39,6 +40,9 @@ def detect(
     ] = None,
     stride: Annotated[int, Option(metavar="N", help="Take every Nth frame.")] = 1,
     duration: options.Duration = None,
+    view: options.View = "boxes",
+    cfg: options.Cfg = None,
+    names: options.Names = None,
     imgsz: options.Imgsz = None,
     device: options.Device = "auto",
     engine: options.Engine = "auto",
@@ -52,7 +56,6 @@ def detect(
     yolo detect photos/ --classes person,car --no-save --records -
     """
     from yolocli.cli.watch import watch
-    from yolocli.detector import Detector
     from yolocli.jobs.inputs import expand
     from yolocli.jobs.plan import DEFAULT_FOLDER, Destinations, make_plan
     from yolocli.models.catalog import SAMPLE_CLIP
@@ -72,16 +75,7 @@ def detect(
         if plan.skipped:
             log.info("Skipping %d of the sources, which are done.", plan.skipped)
         if plan.tasks:
-            detector = Detector(
-                options.chosen_model(model, fast),
-                conf=conf,
-                iou=iou,
-                classes=options.class_list(classes),
-                imgsz=imgsz,
-                device=device,
-                engine=engine,
-                precision=precision,
-            )
-            watch(detector, plan, lambda name: open_source(name, excerpt), track, show, duration)
+            detector = options.make_detector(context)
+            watch(detector, plan, lambda name: open_source(name, excerpt), track, show, duration, view)
     if problems:
         raise Exit(1)

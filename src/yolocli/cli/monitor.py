@@ -14,7 +14,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Column
 from rich.text import Text
 
-from yolocli.cli.console import console
+from yolocli.cli.console import by_count, console
 from yolocli.cli.signals import Interruption
 from yolocli.errors import YoloError, writing
 from yolocli.files import RUNS, claim
@@ -31,10 +31,6 @@ STILL_SECONDS = 1.0  # for which the window shows each picture
 LOG_SECONDS = 5.0  # between a live source's status lines, when they go to a file
 
 log = logging.getLogger("yolocli")
-
-
-def by_count(counts: Counter[str]) -> str:
-    return ", ".join(f"{name} {count:,}" for name, count in counts.most_common()) or "none"
 
 
 class Monitor(Viewer):

@@ -2,12 +2,16 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import BadParameter, Option
+from typer import BadParameter, Context, Option
 
 from yolocli.errors import YoloError
 
+if TYPE_CHECKING:
+    from yolocli.detector import Detector
+
+DETECTOR_OPTIONS = ("cfg", "names", "conf", "iou", "imgsz", "device", "engine", "precision")
 NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
 
 
@@ -27,13 +31,22 @@ def parse_duration(text: str) -> float:
 
 
 Fast = Annotated[bool, Option("--fast", help="Use the nine-layer model: the same as --model fast.")]
-Model = Annotated[str | None, Option(metavar="NAME|FILE", help="standard (the default), fast, or a weights file.")]
+Model = Annotated[
+    str | None,
+    Option(
+        metavar="NAME|FILE",
+        help="standard (the default), a name from `yolo models`, or a .safetensors, .weights or .onnx file.",
+    ),
+]
+Cfg = Annotated[str | None, Option(metavar="FILE", help="The cfg of a .weights file, if it is not beside it.")]
+Names = Annotated[str | None, Option(metavar="FILE", help="Class names, one a line, for a .weights or .onnx file.")]
+View = Annotated[Literal["boxes", "grid"], Option(help="grid also shows what each cell of the network thinks.")]
 Imgsz = Annotated[
     int | None,
     Option(metavar="PIXELS", help="The longer side of the network's input. Default: the model's own."),
 ]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda[:N]", help="Where the network runs.")]
-Engine = Annotated[str, Option(metavar="auto|openvino|torch", help="What runs the network.")]
+Engine = Annotated[str, Option(metavar="auto|openvino|torch|onnxruntime", help="What runs the network.")]
 Precision = Annotated[str, Option(metavar="auto|float32", help="auto is int8 or float16 where the model allows.")]
 Conf = Annotated[float | None, Option(metavar="0..1", help="Report scores above this. Default: the model's own.")]
 Iou = Annotated[float, Option(metavar="0..1", help="Of two boxes of a class that overlap more, keep the better.")]
@@ -56,5 +69,23 @@ def chosen_model(model: str | None, fast: bool) -> str:
     return model or ("fast" if fast else "standard")
 
 
-def class_list(classes: str | None) -> list[str] | None:
-    return None if classes is None else [name.strip() for name in classes.strip(", ").split(",")]
+def make_detector(context: Context, **fixed: Any) -> "Detector":
+    """From whichever of the detector's options the command has."""
+    from yolocli.detector import Detector
+    from yolocli.models.layers import Classifier
+
+    given = context.params
+    settings = {name: given[name] for name in DETECTOR_OPTIONS if name in given}
+    if given.get("classes") is not None:
+        settings["classes"] = [name.strip() for name in given["classes"].strip(", ").split(",")]
+    detector = Detector(**{"model": chosen_model(given["model"], given["fast"])} | settings | fixed)
+    if any(isinstance(head, Classifier) for head in detector.model.info.architecture.heads):
+        raise YoloError(f"{detector.model.name} is a classifier. Train a detector from it with `yolo train --trunk`.")
+    return detector
+
+
+def describe(detector: "Detector") -> dict[str, str]:
+    return {
+        "Model": f"{detector.model.name} at {detector.framing.imgsz} pixels",
+        "Engine": f"{detector.engine.name} on {detector.engine.device}",
+    }

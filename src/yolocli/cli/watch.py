@@ -8,10 +8,12 @@ from time import monotonic
 import typer
 from rich.live import Live
 
-from yolocli.cli.console import console, print_facts
-from yolocli.cli.monitor import by_count, open_monitor
+from yolocli.cli.console import by_count, console, print_facts
+from yolocli.cli.monitor import open_monitor
+from yolocli.cli.options import describe
 from yolocli.cli.signals import Interruption
 from yolocli.detector import Detector
+from yolocli.grid_view import GridView
 from yolocli.jobs.plan import Plan
 from yolocli.jobs.runner import Runner
 from yolocli.jobs.tally import Tally
@@ -20,11 +22,7 @@ from yolocli.video.source import Source
 
 def summarise(detector: Detector, plan: Plan, tally: Tally, track: bool) -> dict[str, str]:
     seconds = monotonic() - tally.started
-    facts = {
-        "Model": f"{detector.model} at {detector.imgsz} pixels",
-        "Engine": f"{detector.engine.name} on {detector.engine.device}",
-        "Frames": f"{tally.frames:,} in {seconds:.1f} s, {tally.frames / seconds:.1f} FPS",
-    }
+    facts = describe(detector) | {"Frames": f"{tally.frames:,} in {seconds:.1f} s, {tally.frames / seconds:.1f} FPS"}
     if tally.latencies:
         facts["Frames"] += f"; {tally.dropped:,} dropped to keep up"
         facts["Latency"] = (
@@ -52,8 +50,9 @@ def watch(
     track: bool,
     show: bool,
     duration: float | None,
+    view: str,
 ) -> None:
-    tally = Tally()
+    tally, grid = Tally(), GridView(detector.model.info) if view == "grid" else None
     with (
         Interruption() as interruption,
         closing(open_monitor(tally, interruption, duration, show)) as monitor,
@@ -61,7 +60,7 @@ def watch(
         # Records on the same terminal would scroll through the bar.
         quiet = not console.is_terminal or (str(plan.records) == "-" and sys.stdout.isatty())
         with nullcontext() if quiet else Live(monitor, console=console, transient=True, redirect_stdout=False):
-            Runner(detector, plan, monitor, tally, track, opener).run()
+            Runner(detector, plan, monitor, tally, track, opener, grid).run()
     if tally.frames:
         print_facts(summarise(detector, plan, tally, track))
     if interruption.signal and not (monitor.source and monitor.source.live):  # a live run has no other end

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from yolocli.addresses import is_url
 from yolocli.cli import options
@@ -18,6 +18,7 @@ def parse_size(text: str) -> tuple[int, int]:
 
 
 def webcam(
+    context: Context,
     camera: Annotated[str, Argument(metavar="[INDEX|DEVICE|URL]", help="Which camera.")] = "0",
     list_: Annotated[bool, Option("--list", help="List this machine's cameras.")] = False,
     size: Annotated[str, Option(metavar="WxH", help="The picture size to ask the camera for.")] = "1280x720",
@@ -32,6 +33,9 @@ def webcam(
     conf: options.Conf = None,
     iou: options.Iou = 0.45,
     classes: options.Classes = None,
+    view: options.View = "boxes",
+    cfg: options.Cfg = None,
+    names: options.Names = None,
     imgsz: options.Imgsz = None,
     device: options.Device = "auto",
     engine: options.Engine = "auto",
@@ -47,7 +51,6 @@ def webcam(
     yolo webcam rtsp://user:password@camera.local/stream --track
     """
     from yolocli.cli.watch import watch
-    from yolocli.detector import Detector
     from yolocli.jobs.inputs import Input
     from yolocli.jobs.plan import Destinations, make_plan
     from yolocli.video.camera import Camera, list_cameras
@@ -64,16 +67,7 @@ def webcam(
     wanted_size = parse_size(size)
     source = Input(int(camera) if camera.isdecimal() else camera, Path("webcam"))
     plan = make_plan([source], Destinations(output, records, output is not None, overwrite))
-    detector = Detector(
-        options.chosen_model(model, fast),
-        conf=conf,
-        iou=iou,
-        classes=options.class_list(classes),
-        imgsz=imgsz,
-        device=device,
-        engine=engine,
-        precision=precision,
-    )
+    detector = options.make_detector(context)
     watch(
         detector,
         plan,
@@ -81,4 +75,5 @@ def webcam(
         track,
         True,
         duration,
+        view,
     )

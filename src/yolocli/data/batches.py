@@ -1,24 +1,25 @@
 """Training batches. Each is a pure function of the seed and its plan, so a resumed run sees the same data."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from yolocli.data.augment import compose
+from yolocli.data.augment import Scene, default_scene, paper_scene
 from yolocli.data.dataset import Dataset
 
 MOSAIC = 0.35  # the share of mosaics in a varied batch
-EXTRA_WEIGHT = 0.5  # how often a picture of a further data set is drawn, beside one of the first
+EXTRA_WEIGHT = 0.5  # how often an extra picture is drawn, beside a main one
 
 
 class Plan(NamedTuple):
+    """varied: with mosaics and extra data. plain: single pictures of the main data. paper: YOLOv1's own."""
+
     step: int
     size: tuple[int, int]
-    varied: bool  # mosaics and further data sets; otherwise single pictures of the first data set
+    style: Literal["varied", "plain", "paper"]
 
 
 class Batch(NamedTuple):
@@ -29,32 +30,44 @@ class Batch(NamedTuple):
 
 def rarity(dataset: Dataset) -> np.ndarray:
     """A weight for each picture, 1 on average: the inverse square root of its rarest class's frequency."""
+    if not dataset.samples:
+        return np.empty(0)
     present = [np.unique(sample.class_ids) for sample in dataset.samples]
     pictures = np.bincount(np.concatenate(present), minlength=len(dataset.classes))
     weights = np.array([pictures[ids].min(initial=max(pictures.max(), 1)) ** -0.5 for ids in present])
     return weights / weights.mean()
 
 
-class Batches(torch.utils.data.Dataset):
-    def __init__(self, datasets: Sequence[Dataset], batch: int, seed: int) -> None:
-        self.batch, self.seed = batch, seed
-        self.samples = [sample for dataset in datasets for sample in dataset.samples]
-        weights = [rarity(dataset) * (EXTRA_WEIGHT if i else 1) for i, dataset in enumerate(datasets)]
-        self.cumulative = np.concatenate(weights).cumsum()
-        self.first_total = self.cumulative[len(datasets[0].samples) - 1]
+class Batches:
+    def __init__(
+        self,
+        main: Dataset,
+        extra: Dataset,
+        seed: int,
+        stretch: bool,
+        render: Callable[[Sequence[Scene], tuple[int, int]], Tensor],
+    ) -> None:
+        self.seed, self.stretch, self.render = seed, stretch, render
+        self.samples = main.samples + extra.samples
+        self.cumulative = np.concatenate((rarity(main), EXTRA_WEIGHT * rarity(extra))).cumsum()
+        self.main_total = self.cumulative[len(main.samples) - 1]
 
-    def example(self, plan: Plan, index: int) -> tuple[np.ndarray, np.ndarray]:
+    def scene(self, plan: Plan, index: int) -> Scene:
         rng = np.random.default_rng((self.seed, plan.step, index))
-        count = 4 if plan.varied and rng.random() < MOSAIC else 1
-        total = self.cumulative[-1] if plan.varied else self.first_total
+        if plan.style == "paper":  # every picture alike, as Darknet draws them
+            return paper_scene(self.samples[rng.integers(len(self.samples))], plan.size, rng)
+        count = 4 if plan.style == "varied" and rng.random() < MOSAIC else 1
+        total = self.cumulative[-1] if plan.style == "varied" else self.main_total
         chosen = self.cumulative.searchsorted(rng.uniform(0, total, count))
-        return compose([self.samples[i] for i in chosen], plan.size, rng)
+        return default_scene([self.samples[i] for i in chosen], plan.size, self.stretch, rng)
 
-    def __getitem__(self, plan: Plan) -> Batch:
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            pictures, objects = zip(*pool.map(lambda i: self.example(plan, i), range(self.batch)), strict=True)
-        padded = torch.zeros(self.batch, max(1, *map(len, objects)), 5)
-        padded[..., 4] = -1
+    def make(self, plan: Plan, indices: range) -> Batch:
+        """These pictures of the plan's batch. Each process of a job takes its own."""
+        scenes = [self.scene(plan, index) for index in indices]
+        objects = [np.concatenate([tile.objects() for tile in scene.tiles]) for scene in scenes]
+        padded = np.full((len(scenes), max(1, *map(len, objects)), 5), -1, np.float32)
         for row, found in zip(padded, objects, strict=True):
-            row[: len(found)] = torch.from_numpy(found)
-        return Batch(torch.from_numpy(np.stack(pictures)), padded[..., :4], padded[..., 4].long())
+            row[: len(found)] = found
+        pictures = self.render(scenes, plan.size)
+        table = torch.from_numpy(padded).to(pictures.device)
+        return Batch(pictures, table[..., :4], table[..., 4].long())

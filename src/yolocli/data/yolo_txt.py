@@ -1,58 +1,112 @@
-"""The YOLO txt layout: a data.yaml, pictures under images/ and a text file for each under labels/."""
+"""YOLO's text labels, as Ultralytics, Roboflow, Darknet and LabelImg lay them out."""
 
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
 
-from yolocli.data.dataset import Dataset, Sample, make_sample
+from yolocli.class_names import read_names
+from yolocli.data.listing import Entry, Label, Labels, Listing, pictures_in, split_named_in, visible
 from yolocli.errors import YoloError
-from yolocli.pictures import is_picture, upright_size
+
+SPLIT_KEYS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+NAME_FILES = ("classes.txt", "*.names", "*.labels")
 
 
-def read_labels(path: Path, classes: int) -> np.ndarray:
-    """Rows of class, centre x, centre y, width and height. A picture without objects needs no file."""
-    rows = []
-    lines = path.read_text("utf-8-sig", "replace").splitlines() if path.exists() else []
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            try:
-                class_id, x, y, width, height = row = [float(word) for word in line.split()]
-                if class_id not in range(classes) or not all(-0.5 <= v <= 1.5 for v in (x, y, width, height)):
-                    raise ValueError(line)
-            except ValueError as error:
-                raise YoloError(
-                    f"{path}, line {number}: expected a class from 0 to {classes - 1}, then x, y, width and "
-                    f"height from 0 to 1, but found {line[:60]!r}."
-                ) from error
-            rows.append(row)
-    return np.array(rows).reshape(-1, 5)
+def read_txt(path: Path, classes: tuple[str, ...]) -> Labels:
+    """A line is a class number, then a box's centre and size, or an outline's points, from 0 to 1."""
+    objects = []
+    for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            class_id, *values = map(float, line.split())
+            points = np.reshape(values, (-1, 2))
+        except ValueError:
+            points = np.empty((0, 2))
+        if len(points) < 2 or not ((points >= -0.5) & (points <= 1.5)).all():
+            raise ValueError(f"line {number} is not a class number and x, y, width, height from 0 to 1")
+        if class_id not in range(len(classes)):
+            raise ValueError(f"line {number} has class {class_id:g}, and the names end at {len(classes) - 1}")
+        corners = points if len(points) > 2 else np.array([points[0] - points[1] / 2, points[0] + points[1] / 2])
+        objects.append(Label(classes[int(class_id)], (*corners.min(0), *corners.max(0))))
+    return Labels(objects, relative=True)
 
 
-def read_sample(picture: Path, labels: Path, classes: int) -> Sample:
-    rows, size = read_labels(labels, classes), upright_size(picture)
-    centres, halves = rows[:, 1:3], rows[:, 3:] / 2
-    boxes = np.hstack((centres - halves, centres + halves)) * (size * 2)
-    return make_sample(picture, size, boxes, rows[:, 0].astype(int).tolist(), [False] * len(rows))
+def entries(pictures: Iterable[Path], classes: tuple[str, ...]) -> Iterable[Entry]:
+    """Labels are in a `labels` folder that mirrors the pictures' own, or beside the pictures."""
+    for picture in pictures:
+        parts = picture.with_suffix(".txt").parts
+        mirrors = [
+            Path(*parts[:at], "labels", *parts[at + 1 :])
+            for at, part in enumerate(parts)
+            if part.lower() in ("images", "jpegimages")
+        ]
+        file = next((file for file in (*mirrors[-1:], Path(*parts)) if file.is_file()), None)
+        yield Entry(picture, file, partial(read_txt, file, classes)) if file else Entry(picture, None)
 
 
-def read_yolo_txt(config: Path, split: str) -> Dataset:
+def resolve(name: str, bases: Iterable[Path]) -> Path | None:
+    """Paths in these files are often of another machine or folder, so leading parts go until one is found."""
+    path, bases = Path(name.replace("\\", "/")), list(bases)
+    tails = [Path(*path.parts[skip:]) for skip in range(len(path.parts))] or [path]
+    inside = (base / tail for tail in tails if not tail.is_absolute() and ".." not in tail.parts for base in bases)
+    # Roboflow writes ../train for a folder that is beside the file, so an exact relative path comes last.
+    exact = [base / path for base in bases]
+    return next((found for found in (*exact[: path.is_absolute()], *inside, *exact) if found.exists()), None)
+
+
+def listed_pictures(name: str, bases: list[Path], config: Path) -> list[Path]:
+    """From a folder, or from a text file with a path on each line."""
+    found = resolve(name, bases)
+    if found is None:
+        raise YoloError(f"{config} names '{name}', which is not in {bases[0]}. Correct the path.")
+    if found.is_dir():
+        return pictures_in(found)
+    return [resolve(line, [found.parent, *bases]) or found.parent / line for line in read_names(found)]
+
+
+def list_config(config: Path, settings: dict[str, Any], classes: tuple[str, ...], bases: list[Path]) -> Listing:
+    listing = Listing("YOLO txt", classes)
+    for key, split in SPLIT_KEYS.items():
+        names = settings.get(key) or []
+        for name in names if isinstance(names, list) else [names]:
+            if split == "train" or resolve(str(name), bases):  # exporters name splits that they did not write
+                listing.add(split, entries(listed_pictures(str(name), bases, config), classes))
+    return listing
+
+
+def list_yaml(config: Path) -> Listing:
     try:
         settings = yaml.load(config.read_bytes(), yaml.BaseLoader)  # all text: a class may be named "no"
         names = settings["names"]
-        classes = tuple(names if isinstance(names, list) else (names[str(i)] for i in range(len(names))))
-        folder = config.parent / settings[split]
-    except (yaml.YAMLError, LookupError, TypeError) as error:
-        raise YoloError(f"{config} needs `names`, a list of classes, and `{split}`, a folder of pictures.") from error
-    if "images" not in folder.parts:
-        raise YoloError(f"{folder} is not under a folder named images, so its labels cannot be found. Move it.")
-    at = len(folder.parts) - 1 - folder.parts[::-1].index("images")
-    labels = Path(*folder.parts[:at], "labels", *folder.parts[at + 1 :])
-    samples = [
-        read_sample(picture, labels / picture.relative_to(folder).with_suffix(".txt"), len(classes))
-        for picture in sorted(folder.rglob("*"))
-        if is_picture(picture) and not picture.name.startswith(".")
-    ]
-    if not any(len(sample.boxes) for sample in samples):
-        raise YoloError(f"Found no labelled pictures. Put pictures in {folder} and their labels in {labels}.")
-    return Dataset(classes, samples)
+        if not isinstance(names, list):
+            names = [names[str(number)] for number in range(len(names))]
+        root = resolve(settings.get("path", ""), [config.parent])
+    except (yaml.YAMLError, LookupError, TypeError, AttributeError) as error:
+        raise YoloError(
+            f"{config} is not YAML with `names`, the classes from 0 on, and `train`, a folder. Correct it."
+        ) from error
+    return list_config(config, settings, tuple(map(str, names)), [*filter(None, [root]), config.parent])
+
+
+def list_darknet(config: Path) -> Listing:
+    """From an obj.data file."""
+    settings = {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in read_names(config))}
+    names = resolve(settings.get("names", "obj.names"), [config.parent])
+    if names is None:
+        raise YoloError(f"{config} names no names file that exists. Add a line such as `names = obj.names`.")
+    return list_config(config, settings, read_names(names), [config.parent])
+
+
+def list_loose_txt(path: Path) -> Listing | None:
+    names = next((file for pattern in NAME_FILES for file in visible(path, f"**/{pattern}")), None)
+    if names is None:
+        return None
+    listing = Listing("YOLO txt", read_names(names))
+    for entry in entries(pictures_in(path), listing.classes):
+        listing.add(split_named_in(entry.picture.parent.relative_to(path)), [entry])
+    return listing

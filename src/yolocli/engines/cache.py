@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from platformdirs import user_cache_path
+from yolocli.files import cache_folder
 
 KEPT = 12  # conversions; the least recently used go first
 PACKAGE = Path(__file__).parents[1]
@@ -17,15 +17,11 @@ PACKAGE = Path(__file__).parents[1]
 log = logging.getLogger("yolocli")
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("YOLO_CACHE") or user_cache_path("yolocli"))
-
-
 def fingerprint(weights: Path, variant: str) -> str:
     """Changes with the weights, and with any code that shapes the converted graph."""
     with weights.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256")
-    for code in sorted((*PACKAGE.glob("models/*.py"), *PACKAGE.glob("engines/*.py"))):
+    for code in sorted(path for folder in ("darknet", "engines", "models") for path in PACKAGE.glob(f"{folder}/*.py")):
         digest.update(code.read_bytes())
     digest.update(variant.encode())
     return digest.hexdigest()[:32]
@@ -41,7 +37,7 @@ def cached(weights: Path, variant: str, build: Callable[[Path], None]) -> Iterat
         yield entry
         return
     log.info("Preparing %s for this machine. Later runs skip this.", weights.name)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         build(Path(scratch))
         with suppress(OSError):
             entry.parent.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,6 @@ import functools
 import queue
 import threading
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,6 +11,7 @@ from torch import Tensor
 
 from yolocli.engines import Runner
 from yolocli.engines.torch import TorchEngine
+from yolocli.models.model import Model
 
 
 class Lane:
@@ -47,11 +47,14 @@ class Lane:
 class CudaEngine(TorchEngine):
     lanes = 3
 
-    def __init__(self, weights: Path, device: str, exact: bool) -> None:
-        super().__init__(weights)
+    def __init__(self, model: Model, device: str, exact: bool) -> None:
+        super().__init__(model)
         self.gpu = torch.device(device)
         self.dtype = torch.float32 if exact else torch.float16
-        self.network.to(self.gpu, self.dtype)
+        self.network.to(self.gpu)
+        for part in (self.network.backbone, *self.network.blocks()):  # heads decode in float32
+            if part:
+                part.to(self.dtype)
         self.name = f"CUDA graphs {'float32' if exact else 'float16'}"
         self.device = torch.cuda.get_device_name(self.gpu)
         self.capturing = threading.Lock()  # torch allows one capture at a time in a process

@@ -5,15 +5,16 @@ from __future__ import annotations
 import sys
 import threading
 import warnings
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from yolocli.engines import Runner
 from yolocli.engines.cache import cached
+from yolocli.errors import YoloError
 from yolocli.machine import allowed_cores
-from yolocli.models.weights import load_network, read_info
+from yolocli.models.model import Model
+from yolocli.models.onnx import OnnxModel
 
 # Importing OpenVINO reports to Intel, unless this module is missing: then it uses a stub that does nothing.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
@@ -24,21 +25,39 @@ if TYPE_CHECKING:
     from torch import nn
 
 
-def convert(module: nn.Module, example_size: tuple[int, int]) -> ov.Model:
-    """A module that takes RGB from 0 to 1 becomes a graph that takes [B, H, W, 3] bytes of any size."""
-    import torch
-
-    with (
-        warnings.catch_warnings(action="ignore"),
-        torch.no_grad(),
-    ):  # the tracer warns of shapes that we keep free
-        example = torch.zeros(1, 3, example_size[1], example_size[0])
-        model = ov.convert_model(module.eval(), example_input=example, input=[-1, 3, -1, -1])
-    steps = ov.preprocess.PrePostProcessor(model)
+def taking_bytes(graph: ov.Model) -> ov.Model:
+    """A graph that takes [B, 3, H, W] RGB from 0 to 1 comes to take [B, H, W, 3] bytes."""
+    steps = ov.preprocess.PrePostProcessor(graph)
     steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
     steps.input().model().set_layout(ov.Layout("NCHW"))
     steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255)
     return steps.build()
+
+
+def convert(module: nn.Module, fixed_size: tuple[int, int] | None = None) -> ov.Model:
+    import torch
+
+    width, height = fixed_size or (64, 64)
+    shape = [1, 3, height, width] if fixed_size else [-1, 3, -1, -1]
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # the tracer warns of shapes that we keep free
+        traced = torch.jit.trace(module.eval(), torch.zeros(1, 3, height, width), check_trace=False)
+        return taking_bytes(ov.convert_model(traced, input=shape))
+
+
+def prepare(model: Model, int8: bool) -> ov.Model:
+    def converted() -> ov.Model:
+        from yolocli.models.quantise import quantise
+
+        network, framing = model.network(), model.info.framing
+        return convert(
+            quantise(network, model.info.input_ranges) if int8 else network, framing.size if framing.fixed else None
+        )
+
+    if model.file is None:
+        return converted()
+    variant = f"{int8} {ov.__version__} {model.info.architecture}"  # a cfg is not part of its weights file
+    with cached(model.file, variant, lambda folder: ov.save_model(converted(), folder / "model.xml", False)) as folder:
+        return ov.Core().read_model(folder / "model.xml")
 
 
 def compile_model(model: ov.Model, shape: list[int], streams: int) -> ov.CompiledModel:
@@ -56,33 +75,30 @@ def compile_model(model: ov.Model, shape: list[int], streams: int) -> ov.Compile
 
 
 class OpenVinoEngine:
-    def __init__(self, weights: Path, exact: bool) -> None:
-        info = read_info(weights)
-        precision = "int8" if info.input_ranges and not exact else "float32"
-
-        def build(folder: Path) -> None:
-            from yolocli.models.quantise import quantise
-
-            network = load_network(weights)
-            if precision == "int8":
-                quantise(network, info.input_ranges)
-            ov.save_model(convert(network, (64, 64)), folder / "model.xml", compress_to_fp16=False)
-
-        with cached(weights, f"{precision} {ov.__version__}", build) as folder:
-            self.model = ov.Core().read_model((folder / "model.xml").read_bytes(), (folder / "model.bin").read_bytes())
+    def __init__(self, model: Model, exact: bool) -> None:
+        self.onnx = model if isinstance(model, OnnxModel) else None
+        if self.onnx:
+            try:
+                self.graph = taking_bytes(ov.Core().read_model(self.onnx.file))
+            except (RuntimeError, ov.frontend.OpConversionFailure, ov.frontend.GeneralFailure) as error:
+                raise YoloError(f"OpenVINO cannot read {model.name}. Try --engine onnxruntime.") from error
+            precision = "as exported"
+        else:
+            precision = "int8" if model.info.input_ranges and not exact else "float32"
+            self.graph = prepare(model, precision == "int8")
         self.lanes = allowed_cores()
         self.name = f"OpenVINO {precision}"
         self.device = f"CPU ({self.lanes} core{'s' * (self.lanes > 1)})"
 
     def runner(self, size: tuple[int, int] | None, parallel: bool) -> Runner:
         width, height = size or (-1, -1)
-        compiled = compile_model(self.model, [1, height, width, 3], self.lanes if parallel else 1)
+        compiled = compile_model(self.graph, [1, height, width, 3], self.lanes if parallel else 1)
         mine = threading.local()
 
         def run(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             if not hasattr(mine, "request"):
                 mine.request = compiled.create_infer_request()
-            boxes, scores = mine.request.infer(picture[None], share_inputs=True).to_tuple()
-            return boxes[0], scores[0]
+            outputs = mine.request.infer(picture[None], share_inputs=True).to_tuple()
+            return self.onnx.decode(outputs) if self.onnx else (outputs[0][0], outputs[1][0])
 
         return run

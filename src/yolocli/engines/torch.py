@@ -1,14 +1,12 @@
 """Plain torch: the reference that the other engines are tested against."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from yolocli.engines import Runner
+from yolocli.models.model import Model
 from yolocli.models.network import to_input
-from yolocli.models.weights import load_network
 
 
 class TorchEngine:
@@ -16,8 +14,8 @@ class TorchEngine:
     device = "CPU"
     lanes = 1
 
-    def __init__(self, weights: Path) -> None:
-        self.network = load_network(weights).fold_norms().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    def __init__(self, model: Model) -> None:
+        self.network = model.network().fold_norms().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.dtype = torch.float32
 
     @torch.inference_mode()

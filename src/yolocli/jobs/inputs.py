@@ -65,10 +65,3 @@ def expand(arguments: Sequence[str], results: Path) -> tuple[list[Input], list[Y
 def absolute(path: str | Path) -> Path:
     """Without `..`, but with links left as they are: a result is named after the link."""
     return Path(os.path.abspath(path))  # noqa: PTH100
-
-
-def rank_and_world() -> tuple[int, int]:
-    """This process's place among those that `torchrun` started."""
-    if "TORCHELASTIC_RUN_ID" not in os.environ:
-        return 0, 1
-    return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])

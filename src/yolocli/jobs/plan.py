@@ -9,8 +9,9 @@ from pathlib import Path
 from yolocli.addresses import is_url, mask
 from yolocli.errors import YoloError
 from yolocli.files import RUNS, unfinished_mark
-from yolocli.jobs.inputs import MEDIA_SUFFIXES, Input, rank_and_world
+from yolocli.jobs.inputs import MEDIA_SUFFIXES, Input
 from yolocli.jobs.records import FORMATS, recorded_sources
+from yolocli.machine import rank_and_world
 from yolocli.pictures import PICTURE_SUFFIXES, is_picture
 
 DEFAULT_FOLDER = RUNS / "detect"

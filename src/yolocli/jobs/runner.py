@@ -49,9 +49,11 @@ class Runner:
         tally: Tally,
         track: bool = False,
         opener: Callable[[str | int], Source] = open_source,
+        view: Callable[[Result], Result] | None = None,
     ) -> None:
         self.detector, self.plan, self.viewer, self.tally = detector, plan, viewer, tally
         self.track, self.opener = track, opener
+        self.view = view or (lambda result: result)  # gives what is drawn in a result's place
         self.records = RecordWriter(plan.records, plan.continues) if plan.records else None
         self.stopped = False
 
@@ -91,12 +93,16 @@ class Runner:
         self.viewer.begin(source)
         with closing(self.detector.run(source, proceed=self.proceed)) as results:
             for result in results:
-                task, frame = by_name[result.source], result.captured
+                task, shown = by_name[result.source], self.view(result)
                 if task.output:
-                    write_picture(self.destination(task), result.annotated())
+                    write_picture(self.destination(task), shown.annotated())
                 if self.records and task.record:
                     self.records.write(result, more_to_come=False)
-                canvas = annotate(frame, result.detections, even(frame.size)) if self.viewer.wants_canvas else None
+                canvas = (
+                    annotate(shown.captured, shown.detections, even(shown.captured.size))
+                    if self.viewer.wants_canvas
+                    else None
+                )
                 self.viewer.show(result, canvas)
                 self.tally.count(result, live=False)
 
@@ -108,16 +114,17 @@ class Runner:
         try:
             with closing(self.detector.run(source, self.track, self.proceed)) as results:
                 for result in results:
-                    frame, canvas = result.captured, None
+                    shown = self.view(result)
+                    frame, canvas = shown.captured, None
                     size = size or even(frame.size)
                     if task.output or self.viewer.wants_canvas:
-                        canvas = annotate(frame, result.detections, size)
+                        canvas = annotate(frame, shown.detections, size)
                     self.viewer.show(result, canvas)
                     self.tally.count(result, source.live)
                     if isinstance(source, LiveSource):
                         self.tally.dropped = dropped + source.dropped
                     if task.output and canvas:
-                        writer = writer or self.start_video(task, source, result, canvas)
+                        writer = writer or self.start_video(task, source, shown, canvas)
                         writer.write(frame, canvas)
                     if self.records and task.record:
                         self.records.write(result, more_to_come=not source.live)

@@ -1,6 +1,7 @@
 """An ImageNet network from timm, as the first rows of a table."""
 
 import logging
+from functools import cached_property
 from typing import Any
 
 import timm
@@ -35,6 +36,7 @@ class Backbone(nn.Module):
     def forward(self, images: Tensor) -> list[Tensor]:
         return list(self.body((images - self.mean) / self.std))
 
+    @cached_property
     def early_layers(self) -> list[nn.Module]:
         """The layers that make the stride-8 map. They hold few weights but take half of a step's time."""
         # Some of timm's feature extractors flatten "blocks.2" into "blocks_2".

@@ -1,68 +1,115 @@
-"""The networks that ship with yolocli, and where their weights are."""
+"""Every model that has a name, and where its weights come from."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from yolocli.errors import YoloError
-from yolocli.models.layers import Architecture, Conv, Grid, MaxPool, Route, Shortcut, Upsample
+from yolocli.class_names import COCO, VOC
+from yolocli.downloads import Download
+from yolocli.files import cache_folder
+from yolocli.models import bundled, papers
+from yolocli.models.layers import Architecture
+from yolocli.models.model import ModelInfo
+from yolocli.models.shapes import takes_any_size
+from yolocli.sizes import Framing
 
 BUNDLED = ("standard", "fast")
 SAMPLE_CLIP = Path(__file__).parents[1] / "sample.mp4"
 
-
-def predict(classes: int, size: int) -> tuple[Conv, Grid]:
-    return Conv(4 + classes, size, activation="linear", norm=False), Grid()
-
-
-def standard(classes: int, backbone: str = "mobilenetv3_large_100.ra_in1k") -> Architecture:
-    """An ImageNet backbone under a top-down head that predicts at three scales, as YOLOv3's does."""
-    layers = (
-        Conv(192, 1),
-        Conv(192, 3),
-        *predict(classes, 1),  # stride 32
-        Route((-3,)),
-        Upsample(),
-        Route((-1, 1)),
-        Conv(128, 1),
-        Conv(128, 3),
-        *predict(classes, 1),  # stride 16
-        Route((-3,)),
-        Upsample(),
-        Route((-1, 0)),
-        Conv(64, 1),
-        Conv(64, 5, groups=64),  # a full 3x3 convolution on this grid would cost half the head
-        Conv(64, 1),
-        *predict(classes, 1),  # stride 8
-    )
-    return Architecture(layers, backbone)
+NEW, OLD = "https://data.pjreddie.com/files/", "https://pjreddie.com/media/files/"
+MIRROR = "https://github.com/hank-ai/darknet/releases/download/v2.0/"
+ARCHIVE = "https://web.archive.org/web/20170124044651id_/http://pjreddie.com/media/files/"
 
 
-def fast(classes: int) -> Architecture:
-    """Fast YOLO: nine convolutions. Most work on coarse grids, where a FLOP buys the most parameters."""
-    layers = (
-        Conv(32, 7, stride=4),  # 1
-        Conv(96, 3, stride=2),  # 2
-        Conv(192, 3, stride=2),  # 3: stride 16
-        Conv(192, 3),  # 4
-        Shortcut(-2),
-        Conv(384, 3, stride=2),  # 5: stride 32
-        Conv(384, 3),  # 6
-        Shortcut(-2),
-        Conv(448, 3),  # 7
-        MaxPool(5, stride=1),  # lets a cell see an object that fills the frame
-        Route((-1, -2)),
-        Upsample(),
-        Route((-1, 4)),
-        Conv(256, 1),  # 8: stride 16
-        *predict(classes, 3),  # 9
-    )
-    return Architecture(layers)
+class Release(NamedTuple):
+    """A file that the authors published, and the table that it fits."""
+
+    download: Download
+    architecture: Architecture
+
+    @property
+    def path(self) -> Path:
+        return cache_folder() / "weights" / self.download.name
 
 
-def locate(model: str | Path) -> Path:
-    """The weights file for a bundled model's name or a path."""
-    if model in BUNDLED:
-        return Path(str(files("yolocli.weights") / f"{model}.safetensors"))
-    if not Path(model).is_file():
-        raise YoloError(f"Unknown model '{model}'. Use {', '.join(BUNDLED)} or the path of a .safetensors file.")
-    return Path(model)
+@dataclass(frozen=True)
+class Entry:
+    table: Callable[..., Architecture]  # from the number of classes
+    classes: tuple[str, ...]
+    imgsz: int
+    mode: Literal["aspect", "stretch", "letterbox"]
+    accuracy: str
+    releases: tuple[Release, ...] = ()  # in order of preference
+
+    def describe(self, architecture: Architecture, classes: tuple[str, ...]) -> ModelInfo:
+        framing = Framing((self.imgsz, self.imgsz), self.mode, fixed=not takes_any_size(architecture))
+        return ModelInfo(architecture, classes, framing, conf=0.2 if framing.fixed else 0.3)
+
+
+def release(architecture: Architecture, name: str, size: int, digest: str | None, *urls: str) -> Release:
+    """A URL that ends in / gets the file's name."""
+    return Release(Download(name, size, digest, tuple(url + name * url.endswith("/") for url in urls)), architecture)
+
+
+YOLOV1 = (
+    release(
+        papers.yolov1(),
+        "yolov1.weights",
+        789_312_988,
+        "sha256:df414df832ed10e3f2788df1e0e0ae573976573b97b5eec2c824ab9e5a8ae6d6",
+        NEW + "yolov1/",
+        OLD + "yolov1/",
+    ),
+    # Another file of the same name was published earlier, with two boxes a cell.
+    release(
+        papers.yolov1(boxes=2),
+        "yolov1.weights",
+        777_018_888,
+        "sha256:624895936c71a41b967fd851a8fbc0fd5c88bcb9f8346b9834ad2cf605826319",
+        ARCHIVE,
+    ),
+)
+YOLOV1_TINY = release(papers.yolov1_tiny(), "tiny-yolov1.weights", 108_399_816, None, NEW + "yolov1/", OLD + "yolov1/")
+YOLOV2_TINY = release(
+    papers.yolov2_tiny(),
+    "yolov2-tiny-voc.weights",
+    63_471_556,
+    "sha1:24b4bd049fc4fa5f5e95f684a8967e65c625dff9",
+    NEW,
+    OLD,
+)
+YOLOV3 = release(
+    papers.yolov3(),
+    "yolov3.weights",
+    248_007_048,
+    "sha256:523e4e69e1d015393a1b0a441cef1d9c7659e3eb2d7e15f793f060a21b32f297",
+    NEW,
+    MIRROR,
+    "https://github.com/AlexeyAB/darknet/releases/download/darknet_yolo_v3_optimal/",
+)
+YOLOV3_TINY = release(
+    papers.yolov3_tiny(),
+    "yolov3-tiny.weights",
+    35_434_956,
+    "sha256:dccea06f59b781ec1234ddf8d1e94b9519a97f4245748a7d4db75d5b7080a42c",
+    NEW,
+    MIRROR,
+)
+
+CATALOG = {
+    "standard": Entry(bundled.standard, VOC, 448, "aspect", ""),
+    "fast": Entry(bundled.fast, VOC, 352, "aspect", ""),
+    "yolov1-paper": Entry(papers.yolov1_paper, VOC, 448, "stretch", "63.4 VOC07"),
+    "yolov1-fast-paper": Entry(papers.yolov1_fast_paper, VOC, 448, "stretch", "52.7 VOC07"),
+    "yolov1": Entry(papers.yolov1, VOC, 448, "stretch", "63.4 VOC07", YOLOV1),
+    "yolov1-tiny": Entry(papers.yolov1_tiny, VOC, 448, "stretch", "52.7 VOC07", (YOLOV1_TINY,)),
+    "yolov2-tiny": Entry(papers.yolov2_tiny, VOC, 416, "letterbox", "57.1 VOC07", (YOLOV2_TINY,)),
+    "yolov3": Entry(papers.yolov3, COCO, 416, "letterbox", "55.3 COCO", (YOLOV3,)),
+    "yolov3-tiny": Entry(papers.yolov3_tiny, COCO, 416, "letterbox", "33.1 COCO", (YOLOV3_TINY,)),
+}
+
+
+def bundled_file(name: str) -> Path:
+    return Path(str(files("yolocli.weights") / f"{name}.safetensors"))

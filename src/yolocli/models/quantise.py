@@ -4,52 +4,70 @@ from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
 
+from yolocli.models.blocks import Unshared
+from yolocli.models.layers import Conv
 from yolocli.models.network import Network, to_input
 
 # Without VNNI, x86 adds two products of a byte and a weight in 16 bits: 2 x 255 x 63 is the most that fits.
 WEIGHT_LEVELS = 63
-CLIPPED = 1e-5  # the share of a layer's inputs that may exceed its range
+CLIPPED = 1e-5  # the share of a layer's inputs that may exceed its range at either end
 
 
-class QuantisedConv(nn.Module):
-    """Inputs in 256 steps from 0 to `input_range`; weights in whole steps of a size for each filter."""
+class RoundedInput(nn.Module):
+    """256 steps from `low` to `high`, one of them at zero."""
 
-    def __init__(self, conv: nn.Conv2d, input_range: float) -> None:
+    def __init__(self, low: float, high: float) -> None:
         super().__init__()
-        self.conv, self.input_step = conv, input_range / 255
-        self.steps = conv.weight.detach().abs().amax((1, 2, 3)).clamp(min=1e-8) / WEIGHT_LEVELS
-        self.zeros = torch.zeros(len(self.steps), dtype=torch.int32)
+        self.step = (high - low) / 255
+        self.zero = round(-low / self.step)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = torch.fake_quantize_per_tensor_affine(x, self.input_step, 0, 0, 255)
-        weight = torch.fake_quantize_per_channel_affine(self.conv.weight, self.steps, self.zeros, 0, -127, 127)
-        return self.conv._conv_forward(x, weight, self.conv.bias)
+        return torch.fake_quantize_per_tensor_affine(x, self.step, self.zero, 0, 255)
 
 
-def quantise(network: Network, input_ranges: Sequence[float]) -> Network:
-    for block, input_range in zip(network.fold_norms().blocks(), input_ranges, strict=True):
-        block.conv = QuantisedConv(block.conv, input_range)  # type: ignore[assignment]
+class RoundedWeight(nn.Module):
+    """Whole steps, of a size for each filter."""
+
+    def __init__(self, weight: Tensor) -> None:
+        super().__init__()
+        self.steps = weight.detach().flatten(1).abs().amax(1).clamp(min=1e-8) / WEIGHT_LEVELS
+        self.zeros = torch.zeros(len(weight), dtype=torch.int32)
+
+    def forward(self, weight: Tensor) -> Tensor:
+        return torch.fake_quantize_per_channel_affine(weight, self.steps, self.zeros, 0, -127, 127)
+
+
+def quantise(network: Network, input_ranges: Sequence[tuple[float, float]]) -> Network:
+    for block, (low, high) in zip(network.fold_norms().blocks(), input_ranges, strict=True):
+        if not isinstance(block.conv, Unshared):
+            parametrize.register_parametrization(block.conv, "weight", RoundedWeight(block.conv.weight))
+            block.conv = nn.Sequential(RoundedInput(low, high), block.conv)  # type: ignore[assignment]
     return network
 
 
 @torch.no_grad()
-def calibrate(network: Network, batches: Iterable[Tensor]) -> tuple[float, ...]:
-    """The range of each convolution's input over batches of pictures. Empty if int8 does not suit the network.
-
-    It suits plain convolutions over ReLU outputs. Depthwise backbones lose accuracy and gain little speed.
-    """
-    if network.backbone or any(not isinstance(b.activation, nn.ReLU) for b in network.blocks()[:-1]):
-        return ()
-    tops: list[Tensor] = []
+def calibrate(network: Network, batches: Iterable[Tensor]) -> tuple[tuple[float, float], ...]:
+    """The range of the input of each of the table's layers with weights, over batches of pictures."""
+    ends: list[Tensor] = []
 
     def record(block: nn.Module, inputs: tuple[Tensor]) -> None:
         values = inputs[0].flatten()
-        tops.append(values.topk(1 + int(CLIPPED * len(values))).values[-1])
+        count = 1 + int(CLIPPED * len(values))
+        ends.append(torch.stack([values.topk(count, largest=largest).values[-1] for largest in (False, True)]))
 
     hooks = [block.register_forward_pre_hook(record) for block in network.blocks()]
     for pictures in batches:
         network(to_input(pictures))
     for hook in hooks:
         hook.remove()
-    return tuple(torch.stack(tops).view(-1, len(hooks)).mean(0).clamp(min=1e-6).tolist())
+    return tuple(
+        (min(low, 0.0), max(high, 1e-6)) for low, high in torch.stack(ends).view(-1, len(hooks), 2).mean(0).tolist()
+    )
+
+
+def suits_int8(network: Network) -> bool:
+    """Plain convolutions over ReLU outputs, as in `fast`, lose little. Depthwise networks lose more and gain less."""
+    plain = all(isinstance(block.spec, Conv) and block.spec.groups == 1 for block in network.blocks())
+    return plain and not network.backbone and all(block.spec.activation == "relu" for block in network.blocks()[:-1])

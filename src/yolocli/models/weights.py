@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,8 @@ from safetensors import SafetensorError, safe_open
 from yolocli.errors import YoloError, writing
 from yolocli.files import write_atomically
 from yolocli.models.layers import Architecture
+from yolocli.models.model import Model, ModelInfo
+from yolocli.sizes import Framing
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -19,15 +21,6 @@ if TYPE_CHECKING:
     from yolocli.models.network import Network
 
 FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class ModelInfo:
-    architecture: Architecture
-    classes: tuple[str, ...]
-    imgsz: int  # the default length of the input's longer side
-    conf: float = 0.3  # the default score threshold
-    input_ranges: tuple[float, ...] = ()  # of each convolution, if the model may run in int8
 
 
 def read_metadata(path: Path) -> dict[str, str]:
@@ -52,9 +45,9 @@ def read_info(path: Path) -> ModelInfo:
         return ModelInfo(
             Architecture.from_dict(saved["architecture"]),
             tuple(saved["classes"]),
-            int(saved["imgsz"]),
+            Framing.from_dict(saved["framing"]),
             float(saved["conf"]),
-            tuple(saved["input_ranges"]),
+            tuple((low, high) for low, high in saved["input_ranges"]),
         )
     except (KeyError, TypeError, ValueError) as error:
         raise YoloError(f"{path} has a damaged description ({error!r}). Copy the file again.") from error
@@ -73,9 +66,13 @@ def load_network(path: Path) -> Network:
     try:
         network = Network(read_info(path).architecture)
         network.load_state_dict(read_tensors(path, "model"))
-    except (RuntimeError, LookupError) as error:
+    except (RuntimeError, LookupError, TypeError, ValueError) as error:
         raise YoloError(f"The weights in {path} do not fit its description. Copy the file again.") from error
     return network.eval()
+
+
+def open_weights(path: Path, name: str) -> Model:
+    return Model(name, read_info(path), path, lambda: load_network(path))
 
 
 def save(path: Path, info: ModelInfo, groups: dict[str, dict[str, Tensor]], **notes: str) -> None:

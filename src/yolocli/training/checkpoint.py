@@ -8,6 +8,7 @@ from typing import Any
 from yolocli.errors import YoloError
 from yolocli.files import RUNS
 from yolocli.models import weights
+from yolocli.models.model import ModelInfo
 from yolocli.training.settings import Settings
 
 LAST, BEST = "last.safetensors", "best.safetensors"
@@ -20,12 +21,10 @@ class Position:
     step: int = 0
     seconds: float = 0.0
     validated: float = 0.0  # the share of the run that was done at the latest validation
-    best_map: float = -1.0
+    best_score: float = -1.0
 
 
-def save_checkpoint(
-    run: Path, info: weights.ModelInfo, settings: Settings, position: Position, parts: dict[str, Any]
-) -> None:
+def save_checkpoint(run: Path, info: ModelInfo, settings: Settings, position: Position, parts: dict[str, Any]) -> None:
     """`parts` are modules and optimisers, by name."""
     training = json.dumps({"settings": asdict(settings), "position": asdict(position)})
     weights.save(run / LAST, info, {name: part.state_dict() for name, part in parts.items()}, training=training)
@@ -36,7 +35,7 @@ def read_checkpoint(run: Path) -> tuple[Settings, Position]:
     if "training" not in metadata:
         raise YoloError(f"There is no checkpoint at {run / LAST}. Name the run's folder with -o, or start anew.")
     saved = json.loads(metadata["training"])
-    settings = saved["settings"] | {"data": tuple(saved["settings"]["data"])}
+    settings = {name: tuple(value) if isinstance(value, list) else value for name, value in saved["settings"].items()}
     return Settings(**settings), Position(**saved["position"])
 
 

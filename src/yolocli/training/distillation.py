@@ -9,12 +9,13 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from yolocli.class_names import find_class
 from yolocli.errors import YoloError
-from yolocli.models import catalog
-from yolocli.models.network import ConvBlock, Network, Prediction, to_input
-from yolocli.models.weights import load_network, read_info
-from yolocli.training.assignment import Targets
-from yolocli.training.loss import detection_loss
+from yolocli.models.layers import Conv, Grid
+from yolocli.models.loading import open_model
+from yolocli.models.network import Network, to_input
+from yolocli.training.losses.assignment import Targets
+from yolocli.training.losses.grid import grid_loss, predict
 
 FEATURE_WEIGHT = 8.0  # at the start; it falls to half, as the boxes come to matter more
 MIN_SCORE = 0.05  # below this, the teacher's box is no guide
@@ -22,11 +23,11 @@ MIN_SCORE = 0.05  # below this, the teacher's box is no guide
 
 def taps(network: Network) -> list[int]:
     """Three rows of the table: the trunk's last map at stride 16, then the last hidden maps at 32 and at 16."""
-    strides = [shape.stride for shape in network.shapes]
-    rows = enumerate(network.layers, len(strides) - len(network.layers))
-    hidden = {strides[row]: row for row, layer in rows if isinstance(layer, ConvBlock) and row + 1 not in network.heads}
-    if not {16, 32} <= hidden.keys():
-        raise YoloError("--teacher needs two models with layers at strides 16 and 32, as standard and fast have.")
+    strides = [network.stride(row) for row in range(len(network.rows))]
+    convolutions = (row for row, (layer, _, _) in enumerate(network.rows) if isinstance(layer, Conv))
+    hidden = {strides[row]: row for row in convolutions if row + 1 not in network.heads}
+    if not {16, 32} <= hidden.keys() or not isinstance(network.architecture.heads[0], Grid):
+        raise YoloError("--teacher works between models of the standard and fast kinds. Leave it out.")
     return [strides.index(32) - 1, hidden[32], hidden[16]]
 
 
@@ -39,8 +40,7 @@ class Lesson(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         maps = self.teacher.maps(images)
-        prediction = self.teacher.decode(maps)
-        return *(maps[row] for row in self.rows), prediction.boxes, prediction.logits.sigmoid()
+        return *(maps[row] for row in self.rows), *self.teacher.decode(maps)
 
 
 def lesson_runner(lesson: Lesson, device: torch.device) -> Callable[[Tensor], tuple[Tensor, ...]]:
@@ -49,7 +49,7 @@ def lesson_runner(lesson: Lesson, device: torch.device) -> Callable[[Tensor], tu
         return torch.no_grad()(lambda pictures: lesson(to_input(pictures)))
     from yolocli.engines.openvino import compile_model, convert
 
-    request = compile_model(convert(lesson, (64, 64)), [-1, -1, -1, 3], streams=1).create_infer_request()
+    request = compile_model(convert(lesson), [-1, -1, -1, 3], streams=1).create_infer_request()
 
     def run(pictures: Tensor) -> tuple[Tensor, ...]:
         # Two pictures at a time keep the wide early maps in the cache.
@@ -74,18 +74,17 @@ def regrid(cells: Tensor, size: tuple[int, int], strides: list[int], stride: int
 
 class Distiller:
     def __init__(self, model: str, student: Network, classes: tuple[str, ...], device: torch.device) -> None:
-        path = catalog.locate(model)
-        known = read_info(path).classes
-        if missing := [name for name in classes if name not in known]:
+        opened = open_model(model)
+        self.columns = [find_class(name, opened.info.classes) for name in classes]
+        if missing := [name for name, column in zip(classes, self.columns, strict=True) if column is None]:
             raise YoloError(f"The teacher does not know {', '.join(missing)}. Train one on this data first.")
-        self.columns = [known.index(name) for name in classes]
-        teacher = load_network(path)
+        teacher = opened.network()
         lesson = Lesson(teacher)
         self.rows = taps(student)
-        self.teacher_strides = [head.stride for head in teacher.heads.values()]
-        self.student_strides = [head.stride for head in student.heads.values()]
+        self.teacher_strides = list(map(teacher.stride, teacher.heads))
+        self.student_strides = list(map(student.stride, student.heads))
         self.adapters = nn.ModuleList(
-            nn.Conv2d(student.shapes[mine].channels, teacher.shapes[theirs].channels, 1)
+            nn.Conv2d(student.rows[mine].output.channels, teacher.rows[theirs].output.channels, 1)
             for mine, theirs in zip(self.rows, lesson.rows, strict=True)
         ).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.teach = lesson_runner(lesson, device)
@@ -101,9 +100,7 @@ class Distiller:
             all_scores.append(overlapping[..., 4:].amax(2))
         return Targets(torch.cat(all_boxes, 1), torch.cat(all_scores, 1))
 
-    def losses(
-        self, pictures: Tensor, maps: list[Tensor], prediction: Prediction, progress: float
-    ) -> dict[str, Tensor]:
+    def losses(self, pictures: Tensor, student: Network, maps: list[Tensor], progress: float) -> dict[str, Tensor]:
         *features, boxes, scores = self.teach(pictures)
         errors = [
             nn.functional.mse_loss(
@@ -112,8 +109,8 @@ class Distiller:
             )
             for adapter, row, wanted in zip(self.adapters, self.rows, features, strict=True)
         ]
-        outputs = detection_loss(
-            prediction, self.targets(boxes, scores, (pictures.shape[1], pictures.shape[2])), MIN_SCORE
+        outputs = grid_loss(
+            predict(student, maps), self.targets(boxes, scores, (pictures.shape[1], pictures.shape[2])), MIN_SCORE
         )
         return {
             "features": FEATURE_WEIGHT * (1 - progress / 2) * torch.stack(errors).mean(),

@@ -2,7 +2,8 @@
 
 import copy
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,79 +11,97 @@ from typing import NamedTuple
 import torch
 from torch import nn
 
-from yolocli.data.batches import Batch, Batches, Plan
-from yolocli.data.splits import hold_out, read_dataset
+from yolocli.data.batches import Batch, Batches
+from yolocli.data.render import CpuRenderer, DeviceRenderer
 from yolocli.detector import Detector
-from yolocli.engines import choose_device
 from yolocli.errors import YoloError, writing
-from yolocli.evaluation.average_precision import EVAL_CONF, evaluate
+from yolocli.evaluation.run import EVAL_CONF, detect_all, top_1_accuracy
+from yolocli.evaluation.voc import voc_ap
 from yolocli.files import RUNS, claim
-from yolocli.machine import allowed_cores, keep_freed_memory
+from yolocli.machine import keep_freed_memory
 from yolocli.models import weights
-from yolocli.models.network import to_input
-from yolocli.models.quantise import calibrate
-from yolocli.sizes import fit
-from yolocli.training.assignment import assign
+from yolocli.models.quantise import calibrate, suits_int8
+from yolocli.training import run_folder
 from yolocli.training.checkpoint import BEST, LAST, Position, restore, save_checkpoint
-from yolocli.training.loss import detection_loss
-from yolocli.training.optimiser import Optimiser
-from yolocli.training.settings import PLAIN_FROM, Settings, rate_at, size_at
+from yolocli.training.distillation import Distiller
+from yolocli.training.material import Material
+from yolocli.training.objective import Objective
+from yolocli.training.recipes import choose_recipe
+from yolocli.training.settings import Settings
 from yolocli.training.start import starting_point
+from yolocli.training.team import Team
 
-VALIDATE_AT = (0.15, 0.45, 0.75, 0.93, 1.0)  # shares of the run
+VALIDATE_AT = (0.1, 0.3, 0.5, 0.7, 0.86, 0.93, 1.0)  # shares of the run
 CHECKPOINT_SECONDS = 60
-MAX_GRADIENT_NORM = 10.0
+LOG_ROWS = 200
 
 
 class Report(NamedTuple):
     progress: float  # 0 to 1
     images: int  # seen so far
     losses: dict[str, float]
-    map: float | None  # on the held-out pictures, after the steps that are validated
+    score: float | None  # on the validation pictures, after the steps that are validated
 
 
 class Trainer:
-    """Iterate over it to train. It starts anew, or from the checkpoint in `run` if given its `position`."""
+    """A run that starts anew, or goes on from the checkpoint in `run` if it is given that one's `position`."""
 
     def __init__(
-        self, settings: Settings, run: Path | None, device: str = "auto", position: Position | None = None
+        self,
+        settings: Settings,
+        run: Path | None,
+        device: str = "auto",
+        position: Position | None = None,
+        workers: int | None = None,
     ) -> None:
-        self.settings, self.position = settings, position or Position()
-        self.device = torch.device(choose_device(device))
+        self.settings = settings = settings.with_defaults()
+        self.position, self.team = position or Position(), Team(device)
+        self.recipe = choose_recipe(settings.recipe, settings.pretrain)
+        self.metric = "top-1" if settings.pretrain else "mAP"
+        if settings.batch < 2 * self.team.size:
+            raise YoloError(f"Batch norm needs two pictures in each process. Use --batch {2 * self.team.size} or more.")
         keep_freed_memory()
-        torch.set_num_threads(allowed_cores())
+        torch.set_num_threads(self.team.cores)
 
-        first, *others = (read_dataset(Path(path), "train") for path in settings.data)
         if run and position:
             network, self.info = weights.load_network(run / LAST), weights.read_info(run / LAST)
+            self.material = Material.read(settings, self.info.classes)
         else:
-            network, self.info = starting_point(settings, first.classes)
-        learn, self.held_out = hold_out(first.with_classes(self.info.classes))
-        datasets = [learn, *(other.with_classes(self.info.classes) for other in others)]
-        self.batches = Batches(datasets, settings.batch, settings.seed)
+            self.material = Material.read(settings)
+            network, self.info = starting_point(settings, self.material.train)
+        where, framing, workers = self.team.device, self.info.framing, workers or self.team.cores
+        on_gpu = where.type == "cuda"
+        render = DeviceRenderer(workers, where, framing.imgsz) if on_gpu else CpuRenderer(workers)
+        self.batches = Batches(
+            self.material.train, self.material.extra, settings.seed, framing.mode == "stretch", render
+        )
 
-        self.network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.average = copy.deepcopy(self.network).eval()
-        self.distiller = None
-        if settings.teacher:
-            from yolocli.training.distillation import Distiller
+        self.network = network.to(where, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.average = copy.deepcopy(self.network).eval() if self.recipe.average else self.network
+        distiller = Distiller(settings.teacher, self.network, self.info.classes, where) if settings.teacher else None
+        self.objective = Objective(self.network, distiller)
+        self.shared: nn.Module | None = None
+        self.early_layers_learn = True
+        self.half = (torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16) if on_gpu else None
+        self.scaler = torch.amp.GradScaler(enabled=self.half is torch.float16)
+        self.optimiser = self.recipe.optimiser(self.network, self.objective.adapters)
+        self.parts = {"model": self.average, "adapters": self.objective.adapters, "optimiser": self.optimiser}
+        if self.recipe.average:
+            self.parts["live"] = self.network
 
-            self.distiller = Distiller(settings.teacher, self.network, self.info.classes, self.device)
-        adapters = self.distiller.adapters if self.distiller else nn.ModuleList()
-        self.optimiser = Optimiser(self.network, adapters)
-        self.parts = {
-            "model": self.average,
-            "live": self.network,
-            "adapters": adapters,
-            "optimiser": self.optimiser,
-        }
-        with writing(run or RUNS):
-            self.run = run or claim(RUNS / "train", folder=True)
-            self.run.mkdir(parents=True, exist_ok=True)
+        self.run = run or RUNS / "train"
         if position:
             restore(self.run, self.parts)
             position.validated = min(position.validated, self.progress)  # the run may have been made longer
-        self.save()
+        if self.team.leads:
+            with writing(self.run):
+                self.run = run or claim(self.run, folder=True)
+                self.run.mkdir(parents=True, exist_ok=True)
+            run_folder.write_settings(self.run, settings)
+            run_folder.write_samples(
+                self.run, self.batches.make(self.recipe.plan(0, 0.8, framing), range(16)), self.info.classes
+            )
+            self.save()
 
     @property
     def finished(self) -> bool:
@@ -90,86 +109,87 @@ class Trainer:
 
     @property
     def progress(self) -> float:
-        settings, position = self.settings, self.position
-        epochs = position.step * settings.batch / len(self.batches.samples)
-        shares = [
-            done / limit for done, limit in ((position.seconds, settings.seconds), (epochs, settings.epochs)) if limit
-        ]
-        return min(max(shares), 1.0)
+        epochs = self.position.step * self.settings.batch / len(self.batches.samples)
+        limits = ((self.position.seconds, self.settings.seconds), (epochs, self.settings.epochs))
+        return min(max(done / limit for done, limit in limits if limit), 1.0)
 
-    def plans(self) -> Iterator[Plan]:
-        step = self.position.step
-        while True:
-            yield Plan(step, size_at(self.progress, self.info.imgsz), varied=self.progress < PLAIN_FROM)
-            step += 1
-
-    def set_modes(self) -> None:
-        self.network.train()
-        if self.network.backbone and not self.settings.scratch:
-            learns = self.progress >= self.settings.freeze
-            for layer in self.network.backbone.early_layers():
-                layer.requires_grad_(learns).train(learns)
+    def prepare_step(self) -> nn.Module:
+        """Set what learns at this point of the run."""
+        self.objective.train()
+        learn = self.settings.scratch or self.progress >= self.settings.freeze
+        if self.network.backbone:
+            for layer in self.network.backbone.early_layers:
+                layer.requires_grad_(learn).train(learn)
+        if self.shared is None or learn != self.early_layers_learn:
+            self.shared, self.early_layers_learn = self.team.share(self.objective), learn
+        torch.manual_seed(hash((self.settings.seed, self.position.step, self.team.rank)))  # for dropout
+        return self.shared
 
     def step(self, batch: Batch) -> dict[str, float]:
-        pictures, boxes, class_ids = (tensor.to(self.device, non_blocking=True) for tensor in batch)
-        self.set_modes()
-        with torch.autocast("cuda", torch.bfloat16, enabled=self.device.type == "cuda"):
-            maps = self.network.maps(to_input(pictures))
-        prediction = self.network.decode(maps)
-        losses = detection_loss(prediction, assign(prediction, boxes, class_ids))
-        if self.distiller:
-            losses |= self.distiller.losses(pictures, maps, prediction, self.progress)
+        losses = self.prepare_step()(batch, self.progress, self.half)
         total = torch.stack(list(losses.values())).sum()
-        total.backward()
-        norm = nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT_NORM)
-        if not (total + norm).isfinite():
-            raise YoloError(f"The loss is not finite at step {self.position.step}. Start again with a lower --lr.")
-        self.optimiser.step(self.settings.lr * rate_at(self.progress))
+        self.scaler.scale(total).backward()
+        self.optimiser.unscale(self.scaler)
+        norm = nn.utils.clip_grad_norm_(self.network.parameters(), self.recipe.max_gradient_norm)
+        # In float16 a gradient may overflow: the scaler then skips the step.
+        if self.team.most(not (total + (0 if self.scaler.is_enabled() else norm)).isfinite())[0]:
+            raise YoloError(
+                f"The loss is not finite at step {self.position.step}. The last sound checkpoint is {self.run / LAST}. "
+                "Start again with a lower --lr."
+            )
+        self.optimiser.step(self.settings.lr * self.recipe.rate(self.position.step, self.progress), self.scaler)
         self.position.step += 1
-        self.update_average()
-        return {name: loss.item() for name, loss in losses.items()}
-
-    @torch.no_grad()
-    def update_average(self) -> None:
-        """An average over about the last 3% of the steps so far."""
-        weight = 1 / (1 + 0.03 * self.position.step)
-        pairs = zip(self.average.state_dict().values(), self.network.state_dict().values(), strict=True)
-        for average, live in pairs:
-            if average.is_floating_point():
-                average.lerp_(live, weight)
+        if self.recipe.average:
+            pairs = zip(self.average.state_dict().values(), self.network.state_dict().values(), strict=True)
+            averages, lives = zip(*(pair for pair in pairs if pair[0].is_floating_point()), strict=True)
+            torch._foreach_lerp_(averages, lives, 1 / (1 + self.recipe.average * self.position.step))
+        return dict(zip(losses, torch.stack(list(losses.values())).tolist(), strict=True))
 
     def save(self) -> None:
-        save_checkpoint(self.run, self.info, self.settings, self.position, self.parts)
+        if self.team.leads:
+            save_checkpoint(self.run, self.info, self.settings, self.position, self.parts)
 
     def validate(self) -> float:
-        size = fit((4, 3), self.info.imgsz)
-        pictures = (self.batches[Plan(step, size, varied=False)].pictures.to(self.device) for step in range(3))
-        self.info = replace(self.info, input_ranges=calibrate(self.average, pictures))
+        """Through the same code as `yolo eval`, from the file that was saved."""
+        self.average.eval()
+        if suits_int8(self.average):
+            plans = (self.recipe.plan(step, 1, self.info.framing) for step in range(3))
+            ranges = calibrate(self.average, (self.batches.make(plan, range(16)).pictures for plan in plans))
+            self.info = replace(self.info, input_ranges=ranges)
         self.save()
-        detector = Detector(self.run / LAST, conf=EVAL_CONF, device=str(self.device), engine="torch")
-        score = evaluate(detector, self.held_out).map
-        self.position.validated = self.progress
-        if score >= self.position.best_map:
-            self.position.best_map = score
+        detector = Detector(self.run / LAST, conf=EVAL_CONF, device=str(self.team.device), engine="torch")
+        pictures = self.material.val
+        found = list(detect_all(detector, pictures))
+        score = top_1_accuracy(pictures, found) if self.settings.pretrain else voc_ap(pictures, found).map
+        if score >= self.position.best_score:
+            self.position.best_score = score
             weights.save(self.run / BEST, self.info, {"model": weights.compact(self.average)})
-        self.save()
         return score
 
-    def __iter__(self) -> Iterator[Report]:
-        on_gpu = self.device.type == "cuda"
-        workers = allowed_cores() - 1 if on_gpu else 0  # on a CPU they would only take cores from the network
-        loader = torch.utils.data.DataLoader(
-            self.batches, batch_size=None, sampler=self.plans(), num_workers=workers, pin_memory=on_gpu
-        )
-        batches = iter(loader)
+    def train(self, interrupted: Callable[[], bool] = lambda: False) -> Iterator[Report]:
+        """A report after each step, until the run is finished, or interrupted and saved."""
+        position, settings, team = self.position, self.settings, self.team
         saved = time.monotonic()
-        started = saved - self.position.seconds
-        while not self.finished:
-            losses = self.step(next(batches))
-            self.position.seconds = time.monotonic() - started
-            due = any(self.position.validated < share <= self.progress for share in VALIDATE_AT)
-            score = self.validate() if due else None
-            if time.monotonic() - saved > CHECKPOINT_SECONDS:
+        started, logged, stop = saved - position.seconds, self.progress, 0.0
+        sums: Counter[str] = Counter()
+        while not self.finished and not stop:
+            plan = self.recipe.plan(position.step, self.progress, self.info.framing)
+            losses = self.step(self.batches.make(plan, range(team.rank, settings.batch, team.size)))
+            position.seconds, stop = team.most(time.monotonic() - started, interrupted())
+            sums.update(losses | {"steps": 1})
+
+            score, images = None, position.step * settings.batch
+            if due := any(position.validated < share <= self.progress for share in VALIDATE_AT):
+                score = self.validate() if team.leads else None
+                position.validated = self.progress
+            if team.leads and (due or self.progress - logged >= 1 / LOG_ROWS):
+                means = {name: sums[name] / sums["steps"] for name in losses}
+                where = {"step": position.step, "images": images, "seconds": position.seconds}
+                run_folder.append_log(self.run, {**where, **means, self.metric: score})
+                logged, sums = self.progress, Counter()
+                if due:
+                    run_folder.plot_curves(self.run, list(losses), self.metric)
+            if due or stop or time.monotonic() - saved > CHECKPOINT_SECONDS:
                 self.save()
                 saved = time.monotonic()
-            yield Report(self.progress, self.position.step * self.settings.batch, losses, score)
+            yield Report(self.progress, images, losses, score)

@@ -61,32 +61,22 @@ class Muon(torch.optim.Optimizer):
 
 
 class Optimiser:
-    """Both optimisers behind one learning rate, with state that a checkpoint can hold."""
+    """Several behind one learning rate, with state that a checkpoint can hold. A group's `rate` is its share."""
 
-    def __init__(self, network: Network, adapters: nn.Module) -> None:
-        kernels = [b.conv.weight for b in network.blocks() if b.conv.groups == 1 and b.conv.bias is None]
-        rest = [p for p in (*network.layers.parameters(), *adapters.parameters()) if all(p is not k for k in kernels)]
-        backbone = list(network.backbone.parameters()) if network.backbone else []
-        groups = [
-            {
-                "params": [p for p in members if (p.ndim > 1) == decays],
-                "rate": rate,
-                "weight_decay": WEIGHT_DECAY * decays,
-            }
-            for members, rate in ((rest, 1.0), (backbone, BACKBONE_RATE))
-            for decays in (True, False)
-        ]
-        self.parts = {
-            "muon": Muon(kernels),
-            "adamw": torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True),
-        }
+    def __init__(self, **parts: torch.optim.Optimizer) -> None:
+        self.parts = parts
 
-    def step(self, lr: float) -> None:
+    def unscale(self, scaler: torch.amp.GradScaler) -> None:
+        for part in self.parts.values():
+            scaler.unscale_(part)
+
+    def step(self, lr: float, scaler: torch.amp.GradScaler) -> None:
         for part in self.parts.values():
             for group in part.param_groups:
                 group["lr"] = lr * group["rate"]
-            part.step()
+            scaler.step(part)
             part.zero_grad()
+        scaler.update()
 
     def state_dict(self) -> dict[str, Tensor]:
         return {
@@ -105,3 +95,23 @@ class Optimiser:
             saved[name]["state"].setdefault(int(index), {})[key] = laid_out
         for name, part in self.parts.items():
             part.load_state_dict(saved[name])
+
+
+def muon_and_adamw(network: Network, adapters: nn.Module) -> Optimiser:
+    kernels = []
+    rates: dict[Tensor, float] = dict.fromkeys(network.backbone.parameters() if network.backbone else (), BACKBONE_RATE)
+    for block in network.blocks():
+        if not isinstance(block.conv, nn.Conv2d):  # Adam moves every weight alike, so many inputs make a large step
+            rates[block.conv.weight] = min(8 / block.conv.weight.shape[-1] ** 0.5, 1)
+        elif block.conv.groups == 1 and block not in network.predictors.values():
+            kernels.append(block.conv.weight)
+    groups: dict[tuple[float, bool], list[Tensor]] = {}
+    for parameter in (*network.parameters(), *adapters.parameters()):
+        if all(parameter is not kernel for kernel in kernels):
+            groups.setdefault((rates.get(parameter, 1), parameter.ndim > 1), []).append(parameter)
+    rest = [
+        {"params": members, "rate": rate, "weight_decay": WEIGHT_DECAY * decays}
+        for (rate, decays), members in groups.items()
+    ]
+    adamw = torch.optim.AdamW(rest, betas=(0.9, 0.99), fused=True)
+    return Optimiser(muon=Muon(kernels), adamw=adamw) if kernels else Optimiser(adamw=adamw)

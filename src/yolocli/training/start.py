@@ -1,53 +1,65 @@
 """The network that a new run starts from."""
 
+import logging
 from dataclasses import replace
 
 import torch
 
+from yolocli.data.dataset import Dataset
 from yolocli.errors import YoloError
-from yolocli.models import catalog
-from yolocli.models.layers import Conv, Grid
+from yolocli.models import bundled, papers
+from yolocli.models.catalog import CATALOG
+from yolocli.models.layers import Architecture, YoloV1
+from yolocli.models.loading import open_model
+from yolocli.models.model import ModelInfo
 from yolocli.models.network import Network
-from yolocli.models.weights import ModelInfo, load_network, read_info
-from yolocli.sizes import check_imgsz
+from yolocli.sizes import Framing
+from yolocli.training.anchors import with_clustered_anchors
 from yolocli.training.settings import Settings
+from yolocli.training.transfer import likeliest_classes, transfer, transfer_trunk, with_classes
 
-IMGSZ = {"standard": 448, "fast": 352}
-
-
-def with_classes(old: Network, old_classes: tuple[str, ...], classes: tuple[str, ...]) -> Network:
-    """The same network with prediction layers for `classes`. What it knew of any of them is kept."""
-    layers = list(old.architecture.layers)
-    predictions = [row - 1 for row, layer in enumerate(layers) if isinstance(layer, Grid)]
-    for row in predictions:
-        conv = layers[row]
-        assert isinstance(conv, Conv)
-        layers[row] = replace(conv, filters=4 + len(classes))
-    new = Network(replace(old.architecture, layers=tuple(layers)))
-    known = [name for name in classes if name in old_classes]
-    old_rows, new_rows = ([0, 1, 2, 3] + [4 + names.index(name) for name in known] for names in (old_classes, classes))
-    state, fresh = old.state_dict(), new.state_dict()
-    for key in (f"layers.{row}.conv.{part}" for row in predictions for part in ("weight", "bias")):
-        fresh[key][new_rows] = state[key][old_rows]
-        state[key] = fresh[key]
-    new.load_state_dict(state)
-    return new
+log = logging.getLogger("yolocli")
 
 
-def starting_point(settings: Settings, classes: tuple[str, ...]) -> tuple[Network, ModelInfo]:
-    torch.manual_seed(settings.seed)
+def new_table(settings: Settings, classes: int) -> Architecture:
+    if settings.model not in CATALOG:
+        raise YoloError("A network that starts anew needs a name from `yolo models` as --model, not a file.")
     if settings.backbone:
-        if settings.model != "standard" or settings.scratch:
-            raise YoloError("--backbone starts a new standard model. Leave out --fast, --model and --scratch.")
-        network = Network(catalog.standard(len(classes), settings.backbone), pretrained=True)
-        imgsz = IMGSZ["standard"]
-    elif settings.scratch:
-        if settings.model not in catalog.BUNDLED:
-            raise YoloError("--scratch takes the name of a network, not a file. Use --fast or --model standard.")
-        table = catalog.fast if settings.model == "fast" else catalog.standard
-        network, imgsz = Network(table(len(classes))), IMGSZ[settings.model]
+        if settings.model != "standard":
+            raise YoloError("--backbone starts a new standard model. Leave out --fast and --model.")
+        return bundled.standard(classes, settings.backbone)
+    table = CATALOG[settings.model].table
+    shape = {name: value for name, value in (("side", settings.side), ("boxes", settings.boxes)) if value}
+    if (shape or settings.pretrain or settings.trunk) and not isinstance(table(classes).heads[0], YoloV1):
+        raise YoloError("--side, --boxes, --pretrain and --trunk are for YOLOv1. Add --model yolov1-paper.")
+    return papers.classifier(table(classes), classes) if settings.pretrain else table(classes, **shape)
+
+
+def starting_point(settings: Settings, dataset: Dataset) -> tuple[Network, ModelInfo]:
+    torch.manual_seed(settings.seed)
+    if settings.fine_tunes:
+        model = open_model(settings.model, settings.cfg, settings.names)
+        old = model.network()
+        info = replace(
+            model.info,
+            architecture=with_classes(old.architecture, len(dataset.classes)),
+            classes=dataset.classes,
+            input_ranges=(),
+        )
     else:
-        path = catalog.locate(settings.model)
-        info = read_info(path)
-        network, imgsz = with_classes(load_network(path), info.classes, classes), info.imgsz
-    return network, ModelInfo(network.architecture, classes, check_imgsz(settings.imgsz or imgsz))
+        table = new_table(settings, len(dataset.classes))
+        info = CATALOG[settings.model].describe(table, dataset.classes)
+        if settings.pretrain:
+            info = replace(info, framing=Framing(table.size, "stretch", fixed=True))
+    info = replace(info, framing=info.framing.resized(settings.imgsz))
+    if not settings.fine_tunes or model.info.classes != dataset.classes:
+        info = replace(info, architecture=with_clustered_anchors(info.architecture, dataset, info.framing))
+
+    network = Network(info.architecture, pretrained=settings.backbone is not None and not settings.scratch)
+    if settings.fine_tunes:
+        transfer(old, network, likeliest_classes(old, model.info, dataset))
+    elif settings.trunk:
+        transfer_trunk(open_model(settings.trunk).network(), network)
+    elif not settings.backbone:
+        log.info("Starting %s from random weights.", settings.model)
+    return network, info

@@ -47,11 +47,12 @@ class Camera(LiveSource):
         super().__init__()
         self.name = f"camera {device}"
         self.handle = cv2.VideoCapture(device, BACKEND)
-        # The format comes first, because the sizes and rates on offer depend on it. Raw video is slow over USB.
-        self.handle.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
-        self.handle.set(cv2.CAP_PROP_FRAME_WIDTH, size[0])
-        self.handle.set(cv2.CAP_PROP_FRAME_HEIGHT, size[1])
-        self.handle.set(cv2.CAP_PROP_FPS, fps)
+        # Raw video is slow over USB. V4L2 offers sizes and rates by the format, so that comes first. DirectShow
+        # forgets it when they change, so it also comes last.
+        mjpg = (cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+        mode = ((cv2.CAP_PROP_FRAME_WIDTH, size[0]), (cv2.CAP_PROP_FRAME_HEIGHT, size[1]), (cv2.CAP_PROP_FPS, fps))
+        for setting in (mjpg, *mode, mjpg):
+            self.handle.set(*setting)
         works, pixels = self.handle.read()  # a busy camera opens, and fails only here
         if not works:
             self.handle.release()

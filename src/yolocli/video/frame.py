@@ -11,6 +11,8 @@ import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from yolocli.sizes import Framing, Placement
+
 _scalers = threading.local()
 
 
@@ -79,3 +81,15 @@ class Frame:
         """Upright [H, W, 3] RGB. It is scaled before it is converted or turned. Do not write to it."""
         scaled = reformat(self.raw, "input" if size else "whole", self.orientation.turn(size or self.size), "rgb24")
         return np.ascontiguousarray(self.orientation.apply(scaled.to_ndarray()))
+
+    def as_input(self, framing: Framing) -> tuple[np.ndarray, Placement]:
+        """The picture as a network takes it. Detection, evaluation, timing and calibration all come through here."""
+        placement = framing.place(self.shown_size)
+        picture = self.rgb(placement.inner)
+        if placement.inner != placement.size:
+            left, top = placement.corner
+            right, bottom = np.subtract(placement.size, placement.inner) - (left, top)
+            picture = cv2.copyMakeBorder(
+                picture, top, bottom, left, right, cv2.BORDER_CONSTANT, value=[framing.grey] * 3
+            )
+        return picture, placement

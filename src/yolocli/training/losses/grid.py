@@ -1,16 +1,24 @@
-"""The loss of a grid head."""
+"""The loss of the bundled models' head."""
 
+import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from yolocli.boxes import generalized_iou
-from yolocli.models.network import Prediction
-from yolocli.training.assignment import Targets
+from yolocli.models.heads import GridHead
+from yolocli.models.network import Network
+from yolocli.training.losses.assignment import Prediction, Targets
 
 BOX_WEIGHT = 2.5
 
 
-def detection_loss(prediction: Prediction, targets: Targets, min_score: float = 0) -> dict[str, Tensor]:
+def predict(network: Network, maps: list[Tensor]) -> Prediction:
+    heads = [(head, maps[row]) for row, head in network.heads.items() if isinstance(head, GridHead)]
+    boxes, logits = zip(*(head.boxes_and_logits(raw) for head, raw in heads), strict=True)
+    return Prediction(torch.cat(boxes, 1), torch.cat(logits, 1), torch.cat([head.centres(raw) for head, raw in heads]))
+
+
+def grid_loss(prediction: Prediction, targets: Targets, min_score: float = 0) -> dict[str, Tensor]:
     """Cross-entropy on every score, and GIoU on each box in proportion to its cell's target score."""
     weights = targets.scores.amax(-1)  # [B, N]
     responsible = weights > min_score

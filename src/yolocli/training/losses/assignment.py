@@ -10,11 +10,18 @@ import torch
 from torch import Tensor
 
 from yolocli.boxes import iou
-from yolocli.models.network import Prediction
 
 CELLS_PER_OBJECT = 10
 SCORE_POWER, IOU_POWER = 0.5, 5.0
 MIN_REACH = 8  # pixels from its centre, so that an object smaller than a cell still has one
+
+
+class Prediction(NamedTuple):
+    """What the N cells of all heads say about a batch."""
+
+    boxes: Tensor  # [B, N, 4] in input pixels
+    logits: Tensor  # [B, N, classes]
+    centres: Tensor  # [N, 2] in input pixels
 
 
 class Targets(NamedTuple):

@@ -1,0 +1,20 @@
+"""Telling the user what was found in a data set, and what was wrong with it."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+
+from yolocli.data.dataset import Problem
+
+SHOWN = 3  # files for each cause
+
+log = logging.getLogger("yolocli")
+
+
+def report_problems(problems: Iterable[Problem]) -> None:
+    by_cause = defaultdict(list)
+    for cause, place in problems:
+        by_cause[cause].append(place)
+    for cause, places in by_cause.items():
+        more = f" and {len(places) - SHOWN:,} more" if len(places) > SHOWN else ""
+        log.warning("%d x %s: %s%s", len(places), cause, ", ".join(places[:SHOWN]), more)

@@ -1,0 +1,94 @@
+"""From a path to its training, validation and test pictures, in whichever layout they are."""
+
+import hashlib
+import os
+from functools import partial
+from pathlib import Path
+
+from yolocli.data.coco import list_coco
+from yolocli.data.dataset import Dataset
+from yolocli.data.listing import Entry, Label, Labels, Listing, load, pictures_in, split_named_in, visible
+from yolocli.data.voc import list_devkit, list_loose_xml
+from yolocli.data.yolo_txt import list_darknet, list_loose_txt, list_yaml
+from yolocli.errors import YoloError
+
+CONFIGS = {".yaml": list_yaml, ".yml": list_yaml, ".data": list_darknet}
+MAX_HELD_OUT = 250
+
+
+def list_by_config(path: Path) -> Listing | None:
+    files = [path] if path.is_file() else visible(path, "*")
+    configs = [
+        file for file in files if file.suffix.lower() in CONFIGS and (file == path or b"names" in file.read_bytes())
+    ]
+    configs = [file for file in configs if file.stem == "data"] or configs
+    if len(configs) > 1:
+        raise YoloError(f"{path} has both {configs[0].name} and {configs[1].name}. Name the one to use.")
+    return CONFIGS[configs[0].suffix.lower()](configs[0]) if configs else None
+
+
+def list_class_folders(path: Path) -> Listing | None:
+    """For pretraining: a folder for each class, as in ImageNet. The whole picture is the object."""
+    listing = Listing("a folder for each class")
+    for picture in pictures_in(path):
+        if picture.parent != path:
+            labels = partial(Labels, [Label(picture.parent.name, (0, 0, 1, 1))], relative=True)
+            listing.add(split_named_in(picture.parent.parent.relative_to(path)), [Entry(picture, picture, labels)])
+    return listing if listing.splits else None
+
+
+def recognise(path: Path, classify: bool) -> Listing:
+    if not path.exists():
+        raise YoloError(f"There is no data set at {path}. Check the path.")
+    if classify:
+        if listing := list_class_folders(path):
+            return listing
+        raise YoloError(f"Found no folders of pictures in {path}. Give each class a folder of its own.")
+    for reader in (list_by_config, list_devkit, list_coco, list_loose_xml, list_loose_txt):
+        if listing := reader(path):
+            return listing
+    raise YoloError(
+        f"Found no labels in {path}. Looked in it for data.yaml, obj.data, a VOCdevkit and COCO .json files, and "
+        "below it for .xml files named like the pictures and .txt files with a classes.txt. Add one of these."
+    )
+
+
+class Splits:
+    """The parts of one data set, with no picture in two. Labels are read when a part is asked for."""
+
+    def __init__(self, path: Path, classify: bool = False) -> None:
+        self.path, self.listing = path, recognise(path, classify)
+        # Files often give one set of pictures twice, and a test picture must never teach or choose anything.
+        self.parts: dict[str, list[Entry]] = {}
+        taken: set[Path] = set()
+        for split in ("test", "train", "val"):
+            distinct = {entry.picture.resolve(): entry for entry in self.listing.splits.get(split, [])}
+            self.parts[split] = [entry for picture, entry in distinct.items() if picture not in taken]
+            taken |= distinct.keys()
+
+    def hold_out(self) -> "Splits":
+        """Without a validation split, make one from a tenth of the training pictures.
+
+        The choice depends on file names alone, so a model and its teacher hold out the same pictures.
+        """
+        if not self.parts["val"]:
+            ranked = sorted(
+                self.parts["train"], key=lambda entry: hashlib.sha256(os.fsencode(entry.picture.stem)).digest()
+            )
+            count = min(max(len(ranked) // 10, 1), MAX_HELD_OUT)
+            self.parts |= {"val": ranked[:count], "train": ranked[count:]}
+        return self
+
+    def read(self, split: str) -> Dataset:
+        entries = self.parts[split]
+        if not entries:
+            others = ", ".join(f"{len(part)} {name}" for name, part in self.parts.items() if part) or "none"
+            raise YoloError(f"{self.path} has no {split} pictures (it has {others}). Add some, or give another folder.")
+        dataset = load(entries, self.listing.classes)
+        if not dataset.samples or (split == "train" and not dataset.counts()):
+            reason = ": ".join(dataset.problems[0]) if dataset.problems else f"{entries[0].file} lists no object"
+            raise YoloError(
+                f"Found no usable labels for the {split} pictures of {self.path}, read as {self.listing.layout}. "
+                f"For one, {reason}."
+            )
+        return dataset

@@ -1,0 +1,52 @@
+"""ONNX Runtime, for ONNX files on CUDA."""
+
+import os
+from types import ModuleType
+
+import numpy as np
+
+from yolocli.engines import Runner
+from yolocli.errors import YoloError
+from yolocli.machine import allowed_cores
+from yolocli.models.onnx import OnnxModel
+
+
+def import_onnxruntime(extra: str) -> ModuleType:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    try:
+        import onnxruntime
+    except ImportError:
+        raise YoloError(f"This needs ONNX Runtime. In yolocli's folder, run: pip install '.[{extra}]'") from None
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+class OnnxRuntimeEngine:
+    name = "ONNX Runtime"
+
+    def __init__(self, model: OnnxModel, device: str) -> None:
+        on_gpu = device != "cpu"
+        runtime = import_onnxruntime("onnx-cuda" if on_gpu else "onnx")
+        provider = "CUDAExecutionProvider" if on_gpu else "CPUExecutionProvider"
+        settings = {"device_id": int(device.partition(":")[2] or 0)} if on_gpu else {}
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads = allowed_cores()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the decoder needs the cores
+        available = [(provider, settings)] if provider in runtime.get_available_providers() else None
+        try:
+            self.session = runtime.InferenceSession(model.file, options, available)
+        except Exception as error:  # its errors share no base class
+            raise YoloError(f"ONNX Runtime cannot run {model.name}: {str(error).splitlines()[-1]}") from error
+        if provider not in self.session.get_providers():  # it falls back on the CPU without a word
+            raise YoloError("ONNX Runtime cannot use CUDA here. Run pip install '.[onnx-cuda]', or use --device cpu.")
+        self.model, self.device, self.lanes = model, device.upper(), 3 if on_gpu else 1
+
+    def runner(self, size: tuple[int, int] | None, parallel: bool) -> Runner:
+        port = self.session.get_inputs()[0]
+        dtype = np.float16 if port.type == "tensor(float16)" else np.float32
+
+        def run(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            images = np.divide(picture.transpose(2, 0, 1)[None], 255, dtype=dtype, order="C")
+            return self.model.decode(self.session.run(None, {port.name: images}))
+
+        return run

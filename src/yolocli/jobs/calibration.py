@@ -1,0 +1,28 @@
+"""A spread of a user's pictures, as a network takes them."""
+
+import itertools
+import math
+
+import numpy as np
+
+from yolocli.addresses import is_url
+from yolocli.errors import YoloError
+from yolocli.jobs.inputs import expand
+from yolocli.jobs.plan import DEFAULT_FOLDER
+from yolocli.sizes import Framing
+from yolocli.video.opening import open_source
+
+PICTURES = 64
+
+
+def calibration_pictures(argument: str, framing: Framing) -> list[np.ndarray]:
+    inputs, problems = expand([argument], DEFAULT_FOLDER)
+    if problems or is_url(argument):
+        raise YoloError(f"There is no video or picture to calibrate on in {argument}. Give files like those to come.")
+    chosen = inputs[:: math.ceil(len(inputs) / PICTURES)]
+    share, pictures = PICTURES // len(chosen), []
+    for item in chosen:
+        source = open_source(item.name)
+        step = max((source.total or 0) // share, 1)
+        pictures += [frame.as_input(framing)[0] for frame in itertools.islice(source, 0, (share - 1) * step + 1, step)]
+    return pictures

@@ -1,0 +1,74 @@
+"""From a name or a path to a model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from yolocli.class_names import read_names
+from yolocli.darknet.files import open_darknet
+from yolocli.darknet.weights import darknet_model
+from yolocli.downloads import fetch_any
+from yolocli.errors import YoloError
+from yolocli.models.catalog import BUNDLED, CATALOG, bundled_file
+from yolocli.models.model import Model, ModelInfo
+from yolocli.models.weights import open_weights
+
+if TYPE_CHECKING:
+    from yolocli.models.network import Network
+
+
+def is_untrained(name: str) -> bool:
+    return name in CATALOG and name not in BUNDLED and not CATALOG[name].releases
+
+
+def random_model(name: str, info: ModelInfo | None = None) -> Model:
+    """Only for timing and as the start of training."""
+    entry = CATALOG[name]
+    described = info or entry.describe(entry.table(len(entry.classes)), entry.classes)
+
+    def network() -> "Network":
+        from yolocli.models.network import Network
+
+        return Network(described.architecture).eval()
+
+    return Model(name, described, None, network)
+
+
+def named_model(name: str) -> Model:
+    entry = CATALOG[name]
+    if name in BUNDLED:
+        return open_weights(bundled_file(name), name)
+    if not entry.releases:
+        raise YoloError(
+            f"{name} has no published weights. Train it with `yolo train DATA --model {name}`, or use "
+            f"--model {'yolov1-tiny' if 'fast' in name else 'yolov1'} for the authors' later ones."
+        )
+    found = entry.releases[fetch_any([release.download for release in entry.releases], entry.releases[0].path)]
+    return darknet_model(name, entry.describe(found.architecture, entry.classes), found.path)
+
+
+def open_model(model: str | Path, cfg: str | Path | None = None, names: str | Path | None = None) -> Model:
+    path = Path(model)
+    kind = "name" if model in CATALOG else path.suffix.lower()
+    if kind != "name" and not path.is_file():
+        raise YoloError(
+            f"Unknown model '{model}'. Use a name from `yolo models`, or a .safetensors, .weights or .onnx file."
+        )
+    if (cfg and kind not in (".weights", ".backup")) or (names and kind not in (".weights", ".backup", ".onnx")):
+        raise YoloError(f"{model} describes itself. Leave out --cfg and --names, which are for Darknet's files.")
+    if names and not Path(names).is_file():
+        raise YoloError(f"There is no names file at {names}. Check the path.")
+    classes = read_names(Path(names)) if names else None
+    match kind:
+        case "name":
+            return named_model(str(model))
+        case ".weights" | ".backup":
+            return open_darknet(path, cfg, classes)
+        case ".onnx":
+            from yolocli.models.onnx import open_onnx
+
+            return open_onnx(path, classes)
+        case ".pt" | ".pth":
+            raise YoloError(f"{path} is a pickle, which runs code when it is opened. Export it to ONNX, and give that.")
+        case ".cfg":
+            raise YoloError(f"{path} holds no weights. Give the .weights file as --model, and this as --cfg.")
+    return open_weights(path, str(model))

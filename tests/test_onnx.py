@@ -1,0 +1,99 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from media import SAMPLE, sample_picture, shared
+from onnx import TensorProto, helper, numpy_helper
+
+from yolocli import Detector
+from yolocli.boxes import iou
+
+CASES = Path(__file__).parent / "conformance"
+NAMES = "{0: 'cat', 1: 'dog'}"
+
+
+def constant_model(outputs, **metadata):
+    """A graph of 64 x 64 pictures that always gives these arrays."""
+    nodes = [
+        helper.make_node("ReduceMean", ["images"], ["mean"], keepdims=0),
+        helper.make_node("Sub", ["mean", "mean"], ["zero"]),
+    ]
+    nodes += [helper.make_node("Add", ["zero", f"c{n}"], [f"output{n}"]) for n in range(len(outputs))]
+    arrays = [np.array(output, np.float32) for output in outputs]
+    graph = helper.make_graph(
+        nodes,
+        "constant",
+        [helper.make_tensor_value_info("images", TensorProto.FLOAT, [1, 3, 64, 64])],
+        [helper.make_tensor_value_info(f"output{n}", TensorProto.FLOAT, array.shape) for n, array in enumerate(arrays)],
+        [numpy_helper.from_array(array, f"c{n}") for n, array in enumerate(arrays)],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
+    helper.set_model_props(model, metadata)
+    onnx.save(model, "m.onnx")
+    return "m.onnx"
+
+
+@pytest.mark.parametrize("engine", ["openvino", "onnxruntime"])
+@pytest.mark.parametrize(
+    ("output", "metadata"),
+    [
+        ([[20, 32, 20, 16, 0.8, 0.1, 1], [0] * 7], {}),
+        (np.transpose([[20, 32, 20, 16, 0.1, 0.8]] + [[0] * 6] * 9), {"task": "detect"}),
+        ([[10, 24, 30, 40, 0.8, 1], [0] * 6], {"task": "detect", "end2end": "True"}),
+    ],
+    ids=["v5", "v8", "26"],
+)
+def test_each_layout_is_decoded_and_taken_out_of_its_letterbox(engine, output, metadata):
+    detector = Detector(constant_model([[output]], names=NAMES, **metadata), engine=engine, device="cpu")
+    (found,) = detector(np.zeros((64, 128, 3), np.uint8))
+    assert (found.name, found.score, found.box) == ("dog", pytest.approx(0.8), (20, 16, 60, 48))
+
+
+@pytest.mark.parametrize(
+    ("shapes", "metadata", "words"),
+    [
+        ([(1, 38, 9), (1, 32, 4, 4)], {"names": NAMES, "task": "segment"}, "segmentation"),
+        ([(1, 9, 39), (1, 32, 4, 4)], {"names": NAMES}, "segmentation"),
+        ([(1, 56, 9)], {"names": NAMES, "task": "pose"}, "pose"),
+        ([(1, 6, 9)], {}, "--names"),
+        ([(1, 11, 9)], {"names": NAMES}, "no YOLO layout"),
+        ([(1, 6, 9)], {"names": "__import__('os')"}, "damaged"),
+    ],
+)
+def test_other_models_are_refused_by_name(yolo, shapes, metadata, words):
+    yolo("detect", "--sample", "--model", constant_model(list(map(np.zeros, shapes)), **metadata)).refused(words)
+
+
+def test_a_real_export_finds_the_astronaut_and_the_cat():
+    found = Detector(shared("models/yolov8n-int8.onnx"), classes=["person", "cat", "sofa"])(sample_picture())
+    assert {item.name for item in found} == {"person", "cat"}
+
+
+@pytest.mark.parametrize("model", ["standard", CASES / "v1.weights", CASES / "v3-tiny.weights"])
+def test_an_export_gives_the_same_results(yolo, model):
+    assert yolo("export", "--model", model, "-o", "m.onnx").code == 0
+    assert str(Path(__file__).parents[1]).encode() not in Path("m.onnx").read_bytes()
+    expected = next(Detector(model, engine="torch", device="cpu").stream(SAMPLE)).candidates
+    for engine in ("onnxruntime", "openvino"):
+        found = next(Detector("m.onnx", engine=engine, device="cpu").stream(SAMPLE)).candidates
+        np.testing.assert_allclose(found.boxes, expected.boxes, rtol=1e-3, atol=0.05)
+        np.testing.assert_allclose(found.scores, expected.scores, atol=1e-3)
+    yolo("export", "--model", model, "-o", "m.onnx").refused("--overwrite")
+
+
+def test_an_int8_export_is_small_and_finds_the_same(yolo):
+    assert yolo("export", "--fast", "--int8", SAMPLE, "--imgsz", 224).code == 0
+    path = Path("runs/export/fast-int8.onnx")
+    assert path.stat().st_size < 6e6
+    expected = Detector("fast", imgsz=224, precision="float32")(sample_picture())
+    found = Detector(path, engine="onnxruntime", device="cpu")(sample_picture())
+    assert iou(found.boxes, expected.boxes[0]).max() > 0.85
+    assert found.scores[0] == pytest.approx(expected.scores[0], abs=0.06)
+
+
+def test_bench_says_when_weights_are_random(yolo):
+    outcome = yolo("bench", "--model", "yolov3-tiny", "--imgsz", 64, "--seconds", 0.1, "--json")
+    assert json.loads(outcome.out)["models"][0]["weights"] == "random"
+    assert "random" in outcome.err
