@@ -124,13 +124,9 @@ def test_every_layout_reads_the_same(layout, windows):
 
 def test_labels_made_without_regard_to_exif_are_turned_with_the_picture():
     write_pictures(".")
-    box = "<xmin>11</xmin><ymin>141</ymin><xmax>50</xmax><ymax>180</ymax>"
-    write(
-        {
-            "a.xml": "
-            "f"<a><size><width>100</width><height>200</height></size><object><name>dog</name><bndbox>{box}</bndbox></object></a>"
-        }
-    )
+    box = "<bndbox><xmin>11</xmin><ymin>141</ymin><xmax>50</xmax><ymax>180</ymax></bndbox>"
+    size = "<size><width>100</width><height>200</height></size>"
+    write({"a.xml": f"<annotation>{size}<object><name>dog</name>{box}</object></annotation>"})
     assert contents(Splits(Path("d")).read("train"))["a"] == EXPECTED["a"][:1]
 
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -53,7 +54,7 @@ def described(architecture):
     model = {
         "architecture": architecture.to_dict(),
         "classes": ["a"],
-        "framing": {"size": [64, 64]},
+        "framing": asdict(Framing((64, 64))),
         "conf": 0.3,
         "input_ranges": [],
     }

@@ -71,7 +71,7 @@ def test_a_real_export_finds_the_astronaut_and_the_cat():
     assert {item.name for item in found} == {"person", "cat"}
 
 
-@pytest.mark.parametrize("model", ["standard", CASES / "v1.weights", CASES / "v3-tiny.weights"])
+@pytest.mark.parametrize("model", ["fast", CASES / "v1.weights", CASES / "v3-tiny.weights"])
 def test_an_export_gives_the_same_results(yolo, model):
     assert yolo("export", "--model", model, "-o", "m.onnx").code == 0
     assert str(Path(__file__).parents[1]).encode() not in Path("m.onnx").read_bytes()

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 MAX_CANDIDATES = 3000  # NMS is quadratic, so only the best enter it
-MAX_DETECTIONS = 300
+MAX_DETECTIONS = 1000
 
 
 class Detection(NamedTuple):
@@ -56,7 +56,7 @@ def non_max_suppression(
         members = np.flatnonzero(class_ids == class_id)
         xywh = boxes[rows[members]].astype(np.float64)
         xywh[:, 2:] -= xywh[:, :2]
-        kept.append(members[cv2.dnn.NMSBoxes(xywh, flat[candidates[members]], 0, iou)])
+        kept.append(members[cv2.dnn.NMSBoxes(xywh, flat[candidates[members]], 0, iou)])  # type: ignore[arg-type]
     survivors = np.concatenate(kept)
     best = survivors[np.argsort(-flat[candidates[survivors]], kind="stable")[:MAX_DETECTIONS]]
     return hopeful[rows[best]], class_ids[best]

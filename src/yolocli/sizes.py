@@ -41,7 +41,7 @@ class Framing:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Framing":
-        return cls(**saved | {"size": tuple(saved["size"])})
+        return cls(tuple(saved["size"]), saved["mode"], saved["fixed"], saved["grey"])
 
     @property
     def imgsz(self) -> int:

@@ -16,7 +16,7 @@ from yolocli.video.frame import Frame
 
 
 def first_frame(video: Path) -> Frame:
-    with closing(VideoFile(str(video)).__iter__()) as frames:
+    with closing(frame for frame in VideoFile(str(video))) as frames:
         return next(frames)
 
 

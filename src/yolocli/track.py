@@ -75,7 +75,7 @@ class Tracker:
             unmatched[column] = False
 
         self.tracks = [t for t in self.tracks if time - t.seen <= (REMEMBER if t.id else 0)]
-        for column in np.flatnonzero(unmatched):
+        for column in np.flatnonzero(unmatched).tolist():
             self.tracks.append(
                 Track(found.boxes[column], float(found.scores[column]), int(found.class_ids[column]), time)
             )

@@ -36,6 +36,6 @@ def models(as_json: options.Json = False) -> None:
         print(json.dumps(rows))
         return
     table = Table("Name", "Size", "Classes", "Input", "mAP at IoU 0.5", "Weights", box=None, pad_edge=False)
-    for name, size, *rest in (row.values() for row in rows):
-        table.add_row(str(name), f"{size / 1e6:.0f} MB" if isinstance(size, int) else "", *map(str, rest))
+    for label, length, *rest in (row.values() for row in rows):
+        table.add_row(str(label), f"{length / 1e6:.0f} MB" if isinstance(length, int) else "", *map(str, rest))
     Console(highlight=False).print(table, "The bundled models' mAP is measured here. The others' is their authors'.")

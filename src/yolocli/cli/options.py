@@ -76,9 +76,10 @@ def make_detector(context: Context, **fixed: Any) -> "Detector":
 
     given = context.params
     settings = {name: given[name] for name in DETECTOR_OPTIONS if name in given}
+    settings["model"] = chosen_model(given["model"], given["fast"])
     if given.get("classes") is not None:
         settings["classes"] = [name.strip() for name in given["classes"].strip(", ").split(",")]
-    detector = Detector(**{"model": chosen_model(given["model"], given["fast"])} | settings | fixed)
+    detector = Detector(**settings | fixed)
     if any(isinstance(head, Classifier) for head in detector.model.info.architecture.heads):
         raise YoloError(f"{detector.model.name} is a classifier. Train a detector from it with `yolo train --trunk`.")
     return detector

@@ -41,7 +41,7 @@ def follow(trainer: Trainer) -> None:
     columns = (BarColumn(12), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}"))
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     with Interruption() as interruption, bar, closing(trainer.team):
-        task, score = bar.add_task("", total=1, completed=trainer.progress), ""
+        task, score = bar.add_task("", total=1), ""
         started, seen = time.monotonic(), trainer.position.step * trainer.settings.batch
         for report in trainer.train(lambda: bool(interruption.signal)):
             if report.score is not None:

@@ -121,8 +121,8 @@ def refuse_unread(section: Section) -> None:
 
 
 def read_cfg(path: Path) -> tuple[L.Architecture, Framing]:
-    net, *sections = read_sections(path) or [None]
-    if net is None or net.kind not in ("net", "network"):
+    net, *sections = read_sections(path) or [Section(path, "", 1)]
+    if net.kind not in ("net", "network"):
         raise YoloError(f"{path} does not begin with [net], so it is no cfg file. Give the one made for the weights.")
     if net.count("channels", 3) != 3:
         raise net.error(UNSUPPORTED, "channels")

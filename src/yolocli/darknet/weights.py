@@ -75,7 +75,7 @@ def load(path: Path, architecture: L.Architecture) -> Network:
             if isinstance(norm := getattr(module, "norm", None), torch.nn.BatchNorm2d):
                 # Darknet divides by sqrt(variance) + 1e-6, and torch by sqrt(variance + eps).
                 variance = state["norm.running_var"]
-                norm.weight *= (variance + norm.eps).sqrt() / (variance.sqrt() + 1e-6)
+                norm.weight.mul_((variance + norm.eps).sqrt() / (variance.sqrt() + 1e-6))
     return network
 
 

@@ -29,7 +29,8 @@ def list_coco(path: Path) -> Listing | None:
     files = [path] if path.is_file() else [*visible(path, "*.json"), *visible(path, "*/*.json")]
     root = path.parent if path.is_file() else path
     root = root.parent if root.name.lower() == "annotations" else root
-    listing, used = Listing("COCO JSON"), {}
+    listing = Listing("COCO JSON")
+    used: dict[str, None] = {}
     by_name: dict[str, list[Path]] = defaultdict(list)
     for file in files:
         if file != path and file.name.startswith(OTHER_TASKS):

@@ -102,7 +102,7 @@ def load(entries: Sequence[Entry], declared: tuple[str, ...] = ()) -> Dataset:
             problems.append(Problem("box empty or outside the picture, dropped", f"{file} ({picture.name})"))
         if (np.abs(boxes - clipped)[keep] > OVERSHOOT * np.array(header.size * 2)).any():
             problems.append(Problem("box far over the picture's edge, clipped", f"{file} ({picture.name})"))
-        objects = [item for item, kept in zip(labels.objects, keep, strict=True) if kept]
+        objects = [item for item, kept in zip(labels.objects, np.asarray(keep), strict=True) if kept]
         read.append((picture, header.size, clipped[keep].astype(np.float32), objects))
 
     names = sorted({item.name for *_, objects in read for item in objects})

@@ -21,7 +21,7 @@ def decode(sample: Sample, size: Sequence[int]) -> np.ndarray:
 
 
 def render_scene(scene: Scene, size: tuple[int, int]) -> np.ndarray:
-    canvas = np.full((size[1], size[0], 3), BACKGROUND, np.uint8)
+    canvas: np.ndarray = np.full((size[1], size[0], 3), BACKGROUND, np.uint8)
     for tile in scene.tiles:
         (x, y), (left, top, right, bottom) = tile.place[:2], tile.window
         picture = decode(tile.sample, (tile.place[2:] - tile.place[:2]).tolist())

@@ -15,7 +15,7 @@ class TorchEngine:
     lanes = 1
 
     def __init__(self, model: Model) -> None:
-        self.network = model.network().fold_norms().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = model.network().fold_norms().to(memory_format=torch.channels_last)
         self.dtype = torch.float32
 
     @torch.inference_mode()

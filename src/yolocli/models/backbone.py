@@ -2,7 +2,7 @@
 
 import logging
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import timm
 import torch
@@ -23,10 +23,11 @@ class Backbone(nn.Module):
             raise YoloError(f"Unknown backbone '{name}'. Use a timm name, such as resnet18.a1_in1k.")
         logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier goes unused
         try:
-            self.body: Any = timm.create_model(name, pretrained, features_only=True, out_indices=(-3, -2, -1))
+            body = timm.create_model(name, pretrained, features_only=True, out_indices=(-3, -2, -1))
         except (OSError, RuntimeError) as error:
             reason = str(error).partition("\n")[0]
             raise YoloError(f"Cannot get backbone '{name}': {reason} Check the name and the network.") from error
+        self.body: Any = cast(Any, body)
         if tuple(self.body.feature_info.reduction()) != BACKBONE_STRIDES:
             raise YoloError(f"Backbone '{name}' has no maps at strides 8, 16 and 32. Use a convolutional one.")
         self.channels: list[int] = self.body.feature_info.channels()

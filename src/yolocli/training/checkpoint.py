@@ -35,7 +35,9 @@ def read_checkpoint(run: Path) -> tuple[Settings, Position]:
     if "training" not in metadata:
         raise YoloError(f"There is no checkpoint at {run / LAST}. Name the run's folder with -o, or start anew.")
     saved = json.loads(metadata["training"])
-    settings = {name: tuple(value) if isinstance(value, list) else value for name, value in saved["settings"].items()}
+    settings: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in saved["settings"].items()
+    }
     return Settings(**settings), Position(**saved["position"])
 
 

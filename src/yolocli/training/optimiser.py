@@ -87,7 +87,7 @@ class Optimiser:
         }
 
     def load_state_dict(self, tensors: dict[str, Tensor]) -> None:
-        saved = {name: part.state_dict() | {"state": {}} for name, part in self.parts.items()}
+        saved: dict[str, Any] = {name: part.state_dict() | {"state": {}} for name, part in self.parts.items()}
         for path, value in tensors.items():
             name, index, key = path.split(".")
             # The fused AdamW walks raw memory, so its state must be laid out as the parameters are.

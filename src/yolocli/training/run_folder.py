@@ -29,7 +29,7 @@ def write_samples(run: Path, batch: Batch, classes: tuple[str, ...]) -> None:
     pictures, boxes, class_ids = (part.cpu().numpy().copy() for part in batch)
     for picture, found, ids in zip(pictures, boxes, class_ids, strict=True):
         draw([picture], Detections(found[ids >= 0], np.ones((ids >= 0).sum()), ids[ids >= 0], classes), scores=False)
-    write_picture(run / SAMPLES, np.vstack([np.hstack(row) for row in np.split(pictures, 4)]))
+    write_picture(run / SAMPLES, np.vstack([np.hstack(list(row)) for row in np.split(pictures, 4)]))
 
 
 def read_log(run: Path) -> list[dict[str, str]]:

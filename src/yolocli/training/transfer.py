@@ -43,7 +43,8 @@ def likeliest_classes(network: Network, info: ModelInfo, dataset: Dataset) -> di
     wanted = (sample for sample in dataset.samples if (shown[sample.class_ids] < EXAMPLES).any())
     for sample, _ in zip(wanted, range(MAX_PICTURES), strict=False):
         picture, placement = Frame(Frame.wrap(read_picture(sample.path))).as_input(info.framing)
-        found = Candidates(*(part[0].numpy() for part in network(to_input(torch.tensor(picture)[None]))), placement)  # type: ignore[call-arg, arg-type]
+        boxes, all_scores = network(to_input(torch.tensor(picture)[None]))
+        found = Candidates(boxes[0].numpy(), all_scores[0].numpy(), placement)
         on_object = iou(sample.boxes[:, None], found.in_source(found.boxes, sample.size)[None]) > 0.5
         for class_id in set(sample.class_ids.tolist()):
             scores = [found.scores[rows].max(0, initial=0) for rows in on_object[sample.class_ids == class_id]]

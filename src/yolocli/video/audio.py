@@ -40,7 +40,7 @@ class Soundtrack:
     def timed(self) -> Iterator[av.Packet]:
         """The excerpt's packets, on the saved video's clock. Damage ends the sound, and the video reports it."""
         with self.track.container as container, suppress(av.FFmpegError):
-            for packet in container.demux(self.track):  # type: ignore[union-attr]
+            for packet in container.demux(self.track):  # type: ignore[attr-defined]
                 if not packet.size:
                     continue
                 tick = float(packet.time_base)

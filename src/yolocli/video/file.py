@@ -5,6 +5,7 @@ import math
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import av
 from av.format import Flags
@@ -17,6 +18,7 @@ from yolocli.video.source import Source
 
 EPSILON = 1e-6  # seconds, so that a frame at exactly `start` is in and one at exactly `end` is out
 SHORTFALL = 0.25  # seconds that a sound file may fall short of its stated length, besides one frame
+NO_TIMESTAMPS, JUMPING_TIMESTAMPS = cast(tuple[int, int], (Flags.no_timestamps.value, Flags.ts_discont.value))
 
 log = logging.getLogger("yolocli")
 
@@ -53,7 +55,7 @@ class VideoFile(Source):
             self.origin = first
 
         # Raw streams and broadcast formats state no length. FFmpeg's guess is no ground to call them damaged.
-        self.indexed = not container.format.flags & (Flags.no_timestamps | Flags.ts_discont).value
+        self.indexed = not container.format.flags & (NO_TIMESTAMPS | JUMPING_TIMESTAMPS)
         self.length = (container.duration or 0) / av.time_base
         if container.format.name == "avi":  # FFmpeg shortens a cut AVI's duration to fit, but not its frame count
             self.length = max(self.length, float(track.frames * (track.time_base or 0)))
