@@ -32,7 +32,7 @@ def report(trainer):
         print(len(trainer.train_loader.dataset) / (marks[-1] - marks[-2]), flush=True)
         os._exit(0)
 model.add_callback("on_train_epoch_end", report)
-model.train(data=sys.argv[1], imgsz=320, batch=16, device="cpu", val=False, plots=False, save=False, project=os.getcwd())
+model.train(data=sys.argv[1], imgsz=320, batch=16, device="cpu", val=False, plots=False, project=os.getcwd())
 """
 
 

@@ -207,3 +207,40 @@ def test_times_in_each_notation(hours, minutes, seconds):
     total = 3600 * hours + 60 * minutes + seconds
     for text in (f"{hours}:{minutes:02}:{seconds:02}", f"{hours}h{minutes}m{seconds}s", str(total), f"{total}.0s"):
         assert parse_time(text) == total
+
+
+def split_sizes(path="d"):
+    return {name: len(part) for name, part in Splits(Path(path)).parts.items() if part}
+
+
+def test_an_exact_path_wins_and_a_missing_split_takes_no_other_s_pictures(caplog):
+    for folder in ("images/a", "../elsewhere/images"):
+        write_pictures(folder)
+    write({"data.yaml": "Train: images\nValidation: ../elsewhere/images\ntest: ../test/images\nnames: [cat]"})
+    assert split_sizes() == {"train": 2, "val": 2}
+    assert "../test/images" in caplog.text
+
+
+def test_labels_and_names_belong_to_their_own_folder():
+    for folder in ("day1", "test_tubes", "valid"):
+        write_pictures(folder)
+    write({"day1/a.xml": XML})
+    assert [len(sample.boxes) for sample in Splits(Path("d")).read("train").samples] == [2, 0, 0, 0]
+    Path("d/day1/a.xml").unlink()
+    write({"day1/classes.txt": "dog\ncat", "valid/classes.txt": "cat\ndog", "valid/a.txt": TXT})
+    assert contents(Splits(Path("d")).read("val")) == EXPECTED
+    assert split_sizes("d/valid") == {"val": 2}
+
+
+def test_a_linked_folder_is_followed_and_a_cut_picture_left_out():
+    write_pictures("../store")
+    write({"annotations/instances_train.json": json.dumps(COCO)})
+    Path("d/train").symlink_to(Path("store").resolve())
+    assert contents(Splits(Path("d")).read("train")) == EXPECTED
+    Path("store/b.jpg").write_bytes(Path("store/b.jpg").read_bytes()[:-20])
+    assert [problem.cause for problem in Splits(Path("d")).read("train").problems] == ["unreadable picture, left out"]
+
+
+def test_overlapping_data_sets_do_not_leak_held_out_pictures():
+    material = Material.read(Settings((str(make_voc(Path("voc"), 20)),), extra=("voc",)))
+    assert len(material.extra.samples) == len(material.train.samples) == 18

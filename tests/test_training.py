@@ -49,6 +49,7 @@ def test_train_then_eval_then_detect(yolo):
     assert Image.open("runs/eval/precision-recall.png").height > 100
     yolo("train", data, "-o", "runs/train").refused("--resume")
     yolo("train", "--resume", "--batch", 2).refused("batch")
+    yolo("train", make_voc(Path("other"), 4), "--resume").refused("other data")
     assert "finished" in yolo("train", "--resume").err
     assert "validation mAP" in yolo("train", "--resume", "--epochs", 12.5).err
     assert read_checkpoint(Path("runs/train"))[1].step == math.ceil(12.5 * 36 / 8)

@@ -59,3 +59,11 @@ def write_picture(path: Path, picture: np.ndarray) -> None:
     _, encoded = cv2.imencode(path.suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
     with writing(path):
         write_atomically(path, encoded.tobytes(), durable=False)
+
+
+def check_end(path: Path) -> None:
+    """Catch a file that was cut short. Only one that lacks the end mark of JPEG and PNG is decoded to find out."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 8, 0))
+        if not file.read().endswith((b"\xff\xd9", b"IEND\xaeB`\x82")):
+            read_picture(path, shrink=8)

@@ -24,7 +24,7 @@ def evaluate(
     fast: options.Fast = False,
     model: options.Model = None,
     split: Annotated[
-        Literal["test", "val", "train"] | None,
+        Literal["test", "val", "train", "all"] | None,
         Option(help="Default: test if there is one, else val, which is held out as in training if there is none."),
     ] = None,
     rule: Annotated[Literal["voc07", "voc12", "coco"], Option(help="How AP is defined.")] = "voc07",
@@ -52,7 +52,9 @@ def evaluate(
     from yolocli.evaluation.run import EVAL_CONF, detect_all
     from yolocli.evaluation.voc import voc_ap
 
-    splits = Splits(data).hold_out()
+    splits = Splits(data)
+    unsplit = not splits.parts["val"]
+    splits.hold_out()
     split = split or ("test" if splits.parts["test"] else "val")
     labelled = splits.read(split)
     report_problems(labelled.problems)
@@ -83,6 +85,8 @@ def evaluate(
     errors = error_types(dataset, results)
 
     facts = options.describe(detector) | {"Data": f"{total:,} {split} pictures, read as {splits.listing.layout}"}
+    if unsplit and split == "val":
+        facts["Note"] = "These are the pictures that training holds out. --split all scores the whole data set."
     if unknown:
         facts["Unknown"] = f"{', '.join(unknown)}: the model lacks these classes, so they score 0"
     if not no_save:

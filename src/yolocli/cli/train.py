@@ -101,7 +101,7 @@ def train(
 
     given = given_settings(context.params)
     if resume:
-        output = output or latest_run()
+        output = output or latest_run(given.get("data"))
         saved, position = read_checkpoint(output)
         follow(Trainer(saved.resumed_with(given), output, device, position, workers))
     elif output and ((output / LAST).exists() or (output / BEST).exists()):

@@ -23,7 +23,8 @@ def introduce(trainer: Trainer) -> None:
     print_facts(
         {
             "Data": ", ".join(f"{path} ({layout})" for path, layout in material.layouts.items()),
-            "Pictures": f"{train:,} to learn from, {val:,} to validate on" + f", {extra:,} extra" * bool(extra),
+            "Pictures": f"{train:,} to learn from, {val:,} to validate on, {material.unused:,} left for testing"
+            + f", {extra:,} extra" * bool(extra),
             "Objects": by_count(counts),
             "Device": f"{trainer.team.device}" + f" in each of {trainer.team.size} processes" * (trainer.team.size > 1),
             "Run": f"{trainer.run}; check the labels in its {SAMPLES}",

@@ -1,12 +1,13 @@
 """COCO's JSON labels: one file for each split."""
 
 import json
+import re
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from yolocli.data.listing import Entry, Label, Labels, Listing, pictures_in, split_named_in, visible
+from yolocli.data.listing import Entry, Label, Labels, Listing, pictures_in, split_among, visible
 from yolocli.errors import YoloError
 
 OTHER_TASKS = ("captions", "person_keypoints", "image_info", "panoptic", "stuff")  # in COCO's own download
@@ -49,11 +50,11 @@ def list_coco(path: Path) -> Listing | None:
         for picture in () if by_name else pictures_in(root):
             by_name[picture.name].append(picture)
 
-        split = split_named_in(file.relative_to(root))
+        split = split_among([*file.parent.relative_to(root).parts, *re.split(r"[-_. ]", file.stem)])
         for name, image, found in images:
             # Of several pictures with this name: the one whose path ends as stated, then one of this split.
             ranked = (
-                (p.parts[-len(name.parts) :] != name.parts, split_named_in(p.parent.relative_to(root)) != split, p)
+                (p.parts[-len(name.parts) :] != name.parts, split_among(p.parent.relative_to(root).parts) != split, p)
                 for p in by_name[name.name]
             )
             picture = min(ranked, default=(0, 0, root / name))[2]

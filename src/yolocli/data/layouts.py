@@ -7,7 +7,7 @@ from pathlib import Path
 
 from yolocli.data.coco import list_coco
 from yolocli.data.dataset import Dataset
-from yolocli.data.listing import Entry, Label, Labels, Listing, load, pictures_in, split_named_in, visible
+from yolocli.data.listing import Entry, Label, Labels, Listing, load, pictures_in, split_among, split_called, visible
 from yolocli.data.voc import list_devkit, list_loose_xml
 from yolocli.data.yolo_txt import list_darknet, list_loose_txt, list_yaml
 from yolocli.errors import YoloError
@@ -31,9 +31,9 @@ def list_class_folders(path: Path) -> Listing | None:
     """For pretraining: a folder for each class, as in ImageNet. The whole picture is the object."""
     listing = Listing("a folder for each class")
     for picture in pictures_in(path):
-        if picture.parent != path:
+        if picture.parent != path and not split_called(picture.parent.name):  # ImageNet's val is not sorted
             labels = partial(Labels, [Label(picture.parent.name, (0, 0, 1, 1))], relative=True)
-            listing.add(split_named_in(picture.parent.parent.relative_to(path)), [Entry(picture, picture, labels)])
+            listing.add(split_among(picture.parent.parent.relative_to(path).parts), [Entry(picture, picture, labels)])
     return listing if listing.splits else None
 
 
@@ -58,6 +58,9 @@ class Splits:
 
     def __init__(self, path: Path, classify: bool = False) -> None:
         self.path, self.listing = path, recognise(path, classify)
+        own = split_called((path if path.is_dir() else path.parent).resolve().name)
+        if own and self.listing.splits.keys() == {"train"}:  # one split's folder was given
+            self.listing.splits = {own: self.listing.splits["train"]}
         # Files often give one set of pictures twice, and a test picture must never teach or choose anything.
         self.parts: dict[str, list[Entry]] = {}
         taken: set[Path] = set()
@@ -79,8 +82,12 @@ class Splits:
             self.parts |= {"val": ranked[:count], "train": ranked[count:]}
         return self
 
+    def spare(self, pictures: set[Path]) -> None:
+        """Do not train on these."""
+        self.parts["train"] = [entry for entry in self.parts["train"] if entry.picture.resolve() not in pictures]
+
     def read(self, split: str) -> Dataset:
-        entries = self.parts[split]
+        entries = [entry for name, part in self.parts.items() if split in (name, "all") for entry in part]
         if not entries:
             others = ", ".join(f"{len(part)} {name}" for name, part in self.parts.items() if part) or "none"
             raise YoloError(f"{self.path} has no {split} pictures (it has {others}). Add some, or give another folder.")

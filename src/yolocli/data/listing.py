@@ -1,5 +1,6 @@
 """What each layout's reader gives: pictures, and a way to read each one's labels. All checks are made here."""
 
+import glob
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,10 +11,10 @@ import numpy as np
 
 from yolocli.data.dataset import Dataset, Problem, Sample
 from yolocli.errors import YoloError
-from yolocli.pictures import Header, is_picture, read_header
+from yolocli.pictures import Header, check_end, is_picture, read_header
 
 OVERSHOOT = 0.1  # of the picture: a box that sticks out by less is clipped without a word
-SPLIT_NAME = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])", re.I)
+SPLIT_NAME = re.compile(r"(train|val|test)(ing|id|idation)?[-_ ]?(\d*|set|data|images)", re.I)
 # The EXIF orientations that swap x and y, and whether each is then mirrored.
 TURNS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 
@@ -48,22 +49,28 @@ class Listing:
 
 
 def visible(folder: Path, pattern: str = "**/*") -> list[Path]:
-    """Without hidden files, and without what macOS adds to archives."""
-    found = sorted(folder.glob(pattern))
-    return [
-        path
-        for path in found
-        if not any(part.startswith((".", "__MACOSX")) for part in path.parts[len(folder.parts) :])
-    ]
+    """Through links, but without hidden files or what macOS adds to archives."""
+    found = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 (Path.glob does not follow links)
+    return sorted(folder / name for name in found if "__MACOSX" not in name)
 
 
 def pictures_in(folder: Path) -> list[Path]:
     return list(filter(is_picture, visible(folder)))
 
 
-def split_named_in(path: Path) -> str:
-    """By the last name in a relative path that says so, as in images/val2017 or instances_test.json."""
-    return [*map(str.lower, ["train", *SPLIT_NAME.findall(path.as_posix())])][-1]
+def split_called(name: str) -> str | None:
+    """`train`, `val` or `test`, for names such as Train, valid and test2017."""
+    return match[1].lower() if (match := SPLIT_NAME.fullmatch(name)) else None
+
+
+def split_among(names: Iterable[str]) -> str:
+    """By the last of a path's parts that names one."""
+    return ["train", *filter(None, map(split_called, names))][-1]
+
+
+def nearest(path: Path, others: Iterable[Path]) -> Path | None:
+    """The one whose folders differ least from this file's."""
+    return min(others, key=lambda other: len({*path.parent.parts} ^ {*other.parent.parts}), default=None)
 
 
 def in_upright_pixels(labels: Labels, header: Header) -> np.ndarray:
@@ -84,6 +91,7 @@ def load(entries: Sequence[Entry], declared: tuple[str, ...] = ()) -> Dataset:
     for picture, file, read_labels in entries:
         try:
             header, labels = read_header(picture), read_labels()
+            check_end(picture)
             boxes = in_upright_pixels(labels, header)
         except YoloError:
             state = "unreadable" if picture.exists() else "missing"

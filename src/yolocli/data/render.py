@@ -68,7 +68,7 @@ class DeviceRenderer(CpuRenderer):
         fresh = {
             sample: torch.from_numpy(pixels).to(self.device) for sample, pixels in zip(missing, decoded, strict=True)
         }
-        self.cache |= {sample: fresh[sample] for sample in missing[: self.capacity - len(self.cache)]}
+        self.cache |= {sample: fresh[sample] for sample in missing[: max(self.capacity - len(self.cache), 0)]}
         return torch.stack([fresh[s] if s in fresh else self.cache[s] for s in samples]).permute(0, 3, 1, 2).float()
 
     def __call__(self, scenes: Sequence[Scene], size: tuple[int, int]) -> Tensor:

@@ -1,12 +1,13 @@
 """PASCAL VOC's XML labels: in a VOCdevkit, or loose among the pictures as LabelImg saves them."""
 
+from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 from yolocli.class_names import read_names
-from yolocli.data.listing import Entry, Label, Labels, Listing, pictures_in, split_named_in, visible
+from yolocli.data.listing import Entry, Label, Labels, Listing, nearest, pictures_in, split_among, split_called, visible
 
 
 def read_xml(path: Path) -> Labels:
@@ -44,33 +45,32 @@ def list_devkit(path: Path) -> Listing | None:
     outer = [found.parent for pattern in ("", "*/", "*/VOC*/") for found in visible(path, f"{pattern}ImageSets")]
     listing = Listing("PASCAL VOC")
     for year in inner or outer:
-        pictures = {picture.stem: picture for picture in pictures_in(year / "JPEGImages")}
-        lists = {file.stem: file for file in year.glob("ImageSets/Main/*.txt")}
-        # VOC's own val is half of trainval: too much to do without, so a small part is held out instead.
-        splits = {"train": "trainval"} if "trainval" in lists else {"train": "train", "val": "val"}
-        for split, name in (splits | {"test": "test"}).items():
-            for stem in read_names(lists[name]) if name in lists else ():
+        folder = year / "JPEGImages"
+        pictures = {picture.relative_to(folder).with_suffix("").as_posix(): picture for picture in pictures_in(folder)}
+        lists = {file: split_called(file.stem) for file in visible(year, "ImageSets/Main/*.txt")}
+        if both := [file for file in lists if file.stem.lower() == "trainval"]:
+            # VOC's own val is half of trainval: too much to do without, so a small part is held out instead.
+            lists = {file: split for file, split in lists.items() if split == "test"} | {both[0]: "train"}
+        for file, split in lists.items():
+            for stem in read_names(file) if split else ():
                 xml = year / "Annotations" / f"{stem}.xml"
-                if split != "test" or xml.exists():  # the labels of VOC 2012's test set are secret
-                    listing.add(split, [entry(pictures.get(stem, year / "JPEGImages" / f"{stem}.jpg"), xml)])
+                if split and (split != "test" or xml.exists()):  # the labels of VOC 2012's test set are secret
+                    listing.add(
+                        split, [entry(pictures.get(stem, folder / f"{stem}.jpg"), xml if xml.exists() else None)]
+                    )
     return listing if listing.splits else None
 
 
 def list_loose_xml(path: Path) -> Listing | None:
-    """A picture's XML is beside it, or else the one of its name that is nearest in the tree."""
-    by_stem: dict[str, list[Path]] = {}
-    for file in visible(path, "**/*.[xX][mM][lL]"):
-        by_stem.setdefault(file.stem, []).append(file)
-    pictures = pictures_in(path) if by_stem else []
-    if not any(picture.stem in by_stem for picture in pictures):
-        return None
+    """An XML file belongs to the picture of its name that is beside it, or else nearest in the tree."""
+    files = visible(path, "**/*.[xX][mM][lL]")
+    pictures = [p for p in pictures_in(path) if not p.parent.name.startswith("Segmentation")] if files else []
+    beside, by_stem = {picture.with_suffix(""): picture for picture in pictures}, defaultdict(list)
+    for picture in pictures:
+        by_stem[picture.stem].append(picture)
+    labels = {nearest(file, by_stem[file.stem]): file for file in files if file.with_suffix("") not in beside}
+    labels |= {beside[file.with_suffix("")]: file for file in files if file.with_suffix("") in beside}
     listing = Listing("VOC XML")
     for picture in pictures:
-        if not picture.parent.name.startswith("Segmentation"):
-            xml = min(
-                by_stem.get(picture.stem, []),
-                key=lambda file: len({*file.parent.parts} ^ {*picture.parent.parts}),
-                default=None,
-            )
-            listing.add(split_named_in(picture.parent.relative_to(path)), [entry(picture, xml)])
-    return listing
+        listing.add(split_among(picture.parent.relative_to(path).parts), [entry(picture, labels.get(picture))])
+    return listing if any(labels) else None

@@ -3,6 +3,8 @@
 import tarfile
 from pathlib import Path
 
+from filelock import FileLock
+
 from yolocli.data.voc import list_devkit
 from yolocli.downloads import Download, fetch_any
 from yolocli.errors import YoloError, writing
@@ -22,14 +24,19 @@ def download_voc(folder: Path) -> None:
     """Into folder/VOCdevkit. Run again, it goes on where it stopped."""
     if list_devkit(folder) and not any(folder.glob("*.tar")) and not any(folder.glob(".*.unpacked")):
         raise YoloError(f"{folder} holds VOC data already. Leave out --download, or give another folder.")
-    for archive in ARCHIVES:
-        path, done = folder / archive.name, folder / f".{archive.name}.unpacked"
-        if done.exists():
-            continue
-        fetch_any([archive], path)
-        try:
-            with writing(folder), tarfile.open(path) as tar:
-                tar.extractall(folder, filter="data")  # refuses links and paths that lead out of the folder
-        except tarfile.TarError as error:
-            raise YoloError(f"Cannot unpack {path}: {error}. Remove it and try again.") from error
-        done.touch()
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".download.lock"):  # the ranks of a job all ask at once
+        for archive in ARCHIVES:
+            if not (done := folder / f".{archive.name}.unpacked").exists():
+                fetch_any([archive], folder / archive.name)
+                unpack(folder / archive.name, folder)
+                done.touch()
+
+
+def unpack(path: Path, folder: Path) -> None:
+    try:
+        with writing(folder), tarfile.open(path) as tar:
+            tar.extractall(folder, filter="data")  # refuses links and paths that lead out of the folder
+    except tarfile.TarError as error:
+        raise YoloError(f"Cannot unpack {path}: {error}. Remove it and try again.") from error

@@ -1,5 +1,7 @@
 """YOLO's text labels, as Ultralytics, Roboflow, Darknet and LabelImg lay them out."""
 
+import itertools
+import logging
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -9,11 +11,12 @@ import numpy as np
 import yaml
 
 from yolocli.class_names import read_names
-from yolocli.data.listing import Entry, Label, Labels, Listing, pictures_in, split_named_in, visible
+from yolocli.data.listing import Entry, Label, Labels, Listing, nearest, pictures_in, split_among, split_called, visible
 from yolocli.errors import YoloError
 
-SPLIT_KEYS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 NAME_FILES = ("classes.txt", "*.names", "*.labels")
+
+log = logging.getLogger("yolocli")
 
 
 def read_txt(path: Path, classes: tuple[str, ...]) -> Labels:
@@ -49,33 +52,32 @@ def entries(pictures: Iterable[Path], classes: tuple[str, ...]) -> Iterable[Entr
         yield Entry(picture, file, partial(read_txt, file, classes)) if file else Entry(picture, None)
 
 
-def resolve(name: str, bases: Iterable[Path]) -> Path | None:
-    """Paths in these files are often of another machine or folder, so leading parts go until one is found."""
-    path, bases = Path(name.replace("\\", "/")), list(bases)
-    tails = [Path(*path.parts[skip:]) for skip in range(len(path.parts))] or [path]
-    inside = (base / tail for tail in tails if not tail.is_absolute() and ".." not in tail.parts for base in bases)
-    # Roboflow writes ../train for a folder that is beside the file, so an exact relative path comes last.
-    exact = [base / path for base in bases]
-    return next((found for found in (*exact[: path.is_absolute()], *inside, *exact) if found.exists()), None)
+def resolve(name: str, bases: list[Path], bare: bool = True) -> Path | None:
+    """Paths in these files are often of another machine or folder, so leading parts go until one is found.
 
-
-def listed_pictures(name: str, bases: list[Path], config: Path) -> list[Path]:
-    """From a folder, or from a text file with a path on each line."""
-    found = resolve(name, bases)
-    if found is None:
-        raise YoloError(f"{config} names '{name}', which is not in {bases[0]}. Correct the path.")
-    if found.is_dir():
-        return pictures_in(found)
-    return [resolve(line, [found.parent, *bases]) or found.parent / line for line in read_names(found)]
+    Unless `bare`, a path is not shortened to `images` alone, which would hold every split.
+    """
+    parts = Path(name.replace("\\", "/")).parts
+    tails = [parts, *(parts[skip:] for skip in range(1, len(parts)) if bare or parts[skip:] != ("images",))]
+    return next((found for tail in tails for base in bases if (found := base.joinpath(*tail)).exists()), None)
 
 
 def list_config(config: Path, settings: dict[str, Any], classes: tuple[str, ...], bases: list[Path]) -> Listing:
     listing = Listing("YOLO txt", classes)
-    for key, split in SPLIT_KEYS.items():
-        names = settings.get(key) or []
-        for name in names if isinstance(names, list) else [names]:
-            if split == "train" or resolve(str(name), bases):  # exporters name splits that they did not write
-                listing.add(split, entries(listed_pictures(str(name), bases, config), classes))
+    for key, names in settings.items():
+        if not (split := split_called(key)) or names in ("", "null", "~"):
+            continue
+        for name in map(str, names if isinstance(names, list) else [names]):
+            found = resolve(name, bases, bare=split == "train")
+            if found and found.is_dir():
+                listing.add(split, entries(pictures_in(found), classes))
+            elif found:  # a text file with a path on each line
+                pictures = (resolve(line, [found.parent, *bases]) or found.parent / line for line in read_names(found))
+                listing.add(split, entries(pictures, classes))
+            elif split == "train":
+                raise YoloError(f"{config} names '{name}', which is not in {bases[0]}. Correct the path.")
+            else:  # exporters name splits that they did not write
+                log.warning("%s names '%s', which is not there, so that split is left out.", config, name)
     return listing
 
 
@@ -90,6 +92,8 @@ def list_yaml(config: Path) -> Listing:
         raise YoloError(
             f"{config} is not YAML with `names`, the classes from 0 on, and `train`, a folder. Correct it."
         ) from error
+    if "kpt_shape" in settings:
+        raise YoloError(f"{config} is a data set of poses, whose points would be read as outlines. Export its boxes.")
     return list_config(config, settings, tuple(map(str, names)), [*filter(None, [root]), config.parent])
 
 
@@ -103,10 +107,14 @@ def list_darknet(config: Path) -> Listing:
 
 
 def list_loose_txt(path: Path) -> Listing | None:
-    names = next((file for pattern in NAME_FILES for file in visible(path, f"**/{pattern}")), None)
-    if names is None:
+    """LabelImg writes a names file in each folder, and their orders may differ."""
+    names = {file: read_names(file) for pattern in NAME_FILES for file in visible(path, f"**/{pattern}")}
+    if not names:
         return None
-    listing = Listing("YOLO txt", read_names(names))
-    for entry in entries(pictures_in(path), listing.classes):
-        listing.add(split_named_in(entry.picture.parent.relative_to(path)), [entry])
+    listing = Listing("YOLO txt", tuple(dict.fromkeys(name for classes in names.values() for name in classes)))
+    for folder, group in itertools.groupby(pictures_in(path), lambda picture: picture.parent):
+        pictures = list(group)
+        listing.add(
+            split_among(folder.relative_to(path).parts), entries(pictures, names[nearest(pictures[0], names) or path])
+        )
     return listing

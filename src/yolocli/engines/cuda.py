@@ -1,6 +1,5 @@
 """torch on an NVIDIA GPU: half precision, pinned memory, and one CUDA graph launch for each picture."""
 
-import functools
 import queue
 import threading
 from collections.abc import Callable
@@ -12,6 +11,8 @@ from torch import Tensor
 from yolocli.engines import Runner
 from yolocli.engines.torch import TorchEngine
 from yolocli.models.model import Model
+
+CAPTURING = threading.Lock()  # torch allows one capture at a time in a process
 
 
 class Lane:
@@ -49,28 +50,28 @@ class CudaEngine(TorchEngine):
 
     def __init__(self, model: Model, device: str, exact: bool) -> None:
         super().__init__(model)
-        self.gpu = torch.device(device)
+        self.place = torch.device(device)
         self.dtype = torch.float32 if exact else torch.float16
-        self.network.to(self.gpu)
+        self.network.to(self.place)
         for part in (self.network.backbone, *self.network.blocks()):  # heads decode in float32
             if part:
                 part.to(self.dtype)
         self.name = f"CUDA graphs {'float32' if exact else 'float16'}"
-        self.device = torch.cuda.get_device_name(self.gpu)
-        self.capturing = threading.Lock()  # torch allows one capture at a time in a process
+        self.device = torch.cuda.get_device_name(self.place)
 
     def runner(self, size: tuple[int, int] | None, parallel: bool) -> Runner:
-        idle = functools.cache(lambda shape: queue.SimpleQueue[Lane]())  # a graph serves one input size
+        if size is None:  # a graph serves one size, and pictures come in dozens
+            return super().runner(size, parallel)
+        idle: queue.SimpleQueue[Lane] = queue.SimpleQueue()
+        with CAPTURING:
+            for _ in range(self.lanes if parallel else 1):
+                idle.put(Lane(self.forward, size, self.place))
 
         def run(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            lanes = idle(picture.shape)
+            lane = idle.get()
             try:
-                lane = lanes.get_nowait()
-            except queue.Empty:
-                with self.capturing:
-                    lane = Lane(self.forward, (picture.shape[1], picture.shape[0]), self.gpu)
-            outputs = lane(picture)
-            lanes.put(lane)
-            return outputs
+                return lane(picture)
+            finally:
+                idle.put(lane)
 
         return run

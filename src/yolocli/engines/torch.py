@@ -16,7 +16,7 @@ class TorchEngine:
 
     def __init__(self, model: Model) -> None:
         self.network = model.network().fold_norms().to(memory_format=torch.channels_last)
-        self.dtype = torch.float32
+        self.place, self.dtype = torch.device("cpu"), torch.float32
 
     @torch.inference_mode()
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
@@ -24,7 +24,7 @@ class TorchEngine:
 
     def runner(self, size: tuple[int, int] | None, parallel: bool) -> Runner:
         def run(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            boxes, scores = self.forward(torch.tensor(picture)[None])
-            return boxes[0].numpy(), scores[0].numpy()
+            boxes, scores = self.forward(torch.tensor(picture, device=self.place)[None])
+            return boxes[0].cpu().numpy(), scores[0].cpu().numpy()
 
         return run

@@ -90,7 +90,7 @@ YOLOV3 = release(
     "https://github.com/AlexeyAB/darknet/releases/download/darknet_yolo_v3_optimal/",
 )
 YOLOV3_TINY = release(
-    papers.yolov3_tiny(),
+    papers.yolov3_tiny(anchors=papers.V3_TINY_AS_TRAINED),
     "yolov3-tiny.weights",
     35_434_956,
     "sha256:dccea06f59b781ec1234ddf8d1e94b9519a97f4245748a7d4db75d5b7080a42c",
@@ -101,10 +101,10 @@ YOLOV3_TINY = release(
 CATALOG = {
     "standard": Entry(bundled.standard, VOC, 448, "aspect", ""),
     "fast": Entry(bundled.fast, VOC, 352, "aspect", ""),
-    "yolov1-paper": Entry(papers.yolov1_paper, VOC, 448, "stretch", "63.4 VOC07"),
-    "yolov1-fast-paper": Entry(papers.yolov1_fast_paper, VOC, 448, "stretch", "52.7 VOC07"),
-    "yolov1": Entry(papers.yolov1, VOC, 448, "stretch", "63.4 VOC07", YOLOV1),
-    "yolov1-tiny": Entry(papers.yolov1_tiny, VOC, 448, "stretch", "52.7 VOC07", (YOLOV1_TINY,)),
+    "yolov1-paper": Entry(papers.yolov1_paper, VOC, 448, "stretch", "63.4 VOC07, in the paper"),
+    "yolov1-fast-paper": Entry(papers.yolov1_fast_paper, VOC, 448, "stretch", "52.7 VOC07, in the paper"),
+    "yolov1": Entry(papers.yolov1, VOC, 448, "stretch", "not published", YOLOV1),
+    "yolov1-tiny": Entry(papers.yolov1_tiny, VOC, 448, "stretch", "not published", (YOLOV1_TINY,)),
     "yolov2-tiny": Entry(papers.yolov2_tiny, VOC, 416, "letterbox", "57.1 VOC07", (YOLOV2_TINY,)),
     "yolov3": Entry(papers.yolov3, COCO, 416, "letterbox", "55.3 COCO", (YOLOV3,)),
     "yolov3-tiny": Entry(papers.yolov3_tiny, COCO, 416, "letterbox", "33.1 COCO", (YOLOV3_TINY,)),

@@ -9,7 +9,7 @@ from yolocli.darknet.weights import darknet_model
 from yolocli.downloads import fetch_any
 from yolocli.errors import YoloError
 from yolocli.models.catalog import BUNDLED, CATALOG, bundled_file
-from yolocli.models.model import Model, ModelInfo
+from yolocli.models.model import Model
 from yolocli.models.weights import open_weights
 
 if TYPE_CHECKING:
@@ -20,10 +20,10 @@ def is_untrained(name: str) -> bool:
     return name in CATALOG and name not in BUNDLED and not CATALOG[name].releases
 
 
-def random_model(name: str, info: ModelInfo | None = None) -> Model:
-    """Only for timing and as the start of training."""
+def random_model(name: str) -> Model:
+    """Only for timing."""
     entry = CATALOG[name]
-    described = info or entry.describe(entry.table(len(entry.classes)), entry.classes)
+    described = entry.describe(entry.table(len(entry.classes)), entry.classes)
 
     def network() -> "Network":
         from yolocli.models.network import Network

@@ -82,6 +82,8 @@ def open_onnx(path: Path, classes: tuple[str, ...] | None) -> OnnxModel:
         )
     if batch > 1 or channels not in (0, 3):
         raise YoloError(f"{path} takes batches of {batch} with {channels} channels. Export it for one RGB picture.")
+    if classes and names and len(classes) != len(names):
+        raise YoloError(f"{path} has {len(names)} classes, and the names file has {len(classes)}. Leave out --names.")
     if not (classes := classes or tuple(map(str, names))):
         raise YoloError(f"{path} does not name its classes. Give a file with one name a line as --names.")
     # Only the number of columns tells the end-to-end layout from YOLOv5's, and with one class not even that.

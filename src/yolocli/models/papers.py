@@ -24,6 +24,8 @@ M = MaxPool()
 conv = partial(Conv, activation="leaky")
 V2_TINY_ANCHORS = tuple(32 * cells for cells in (1.08, 1.19, 3.42, 4.41, 6.63, 11.38, 9.42, 5.11, 16.62, 10.52))
 V3_TINY_ANCHORS = (10, 14, 23, 27, 37, 58, 81, 82, 135, 169, 344, 319)
+# The published weights learnt with the mask 1,2,3 on the finer grid, and lose much of their mAP with 0,1,2.
+V3_TINY_AS_TRAINED = V3_TINY_ANCHORS[2:8] + V3_TINY_ANCHORS[6:]
 V3_ANCHORS = (10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 373, 326)
 
 
@@ -77,8 +79,8 @@ def yolov2_tiny(classes: int = 20) -> Architecture:
     return Architecture((*tiny_trunk(True), MaxPool(2, 1), conv(1024), conv(1024), *predict(head)), size=(416, 416))
 
 
-def yolov3_tiny(classes: int = 80) -> Architecture:
-    head = partial(Anchors, classes, V3_TINY_ANCHORS)
+def yolov3_tiny(classes: int = 80, anchors: tuple[float, ...] = V3_TINY_ANCHORS) -> Architecture:
+    head = partial(Anchors, classes, anchors)
     layers = (
         *(*tiny_trunk(norm=True), MaxPool(2, 1), conv(1024)),
         *(conv(256, 1), conv(512), *predict(head((3, 4, 5)))),

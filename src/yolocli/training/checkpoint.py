@@ -41,9 +41,10 @@ def read_checkpoint(run: Path) -> tuple[Settings, Position]:
     return Settings(**settings), Position(**saved["position"])
 
 
-def latest_run() -> Path:
-    found = sorted(RUNS.glob(f"*/{LAST}"), key=lambda path: path.stat().st_mtime)
-    return found[-1].parent if found else RUNS / "train"
+def latest_run(data: tuple[str, ...] | None) -> Path:
+    """Of those on this data, if there are any."""
+    runs = {path.parent: path.stat().st_mtime for path in RUNS.glob(f"*/{LAST}")}
+    return max(runs, key=lambda run: (read_checkpoint(run)[0].data == data, runs[run]), default=RUNS / "train")
 
 
 def restore(run: Path, parts: dict[str, Any]) -> None:

@@ -1,9 +1,11 @@
 """The training loop: schedule, step, validate, save."""
 
 import copy
+import itertools
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -109,9 +111,26 @@ class Trainer:
 
     @property
     def progress(self) -> float:
-        epochs = self.position.step * self.settings.batch / len(self.batches.samples)
+        return self.progress_at(self.position.step)
+
+    def progress_at(self, step: int) -> float:
+        epochs = step * self.settings.batch / len(self.batches.samples)
         limits = ((self.position.seconds, self.settings.seconds), (epochs, self.settings.epochs))
         return min(max(done / limit for done, limit in limits if limit), 1.0)
+
+    def upcoming_batches(self) -> Iterator[Batch]:
+        def make(step: int) -> Batch:
+            plan = self.recipe.plan(step, self.progress_at(step), self.info.framing)
+            return self.batches.make(plan, range(self.team.rank, self.settings.batch, self.team.size))
+
+        steps = itertools.count(self.position.step)
+        if self.team.device.type == "cpu":  # working ahead would only take cores from the network
+            yield from map(make, steps)
+        with ThreadPoolExecutor(1) as loader:
+            ready = loader.submit(make, next(steps))
+            for step in steps:
+                ready, batch = loader.submit(make, step), ready.result()
+                yield batch
 
     def prepare_step(self) -> nn.Module:
         """Set what learns at this point of the run."""
@@ -130,8 +149,10 @@ class Trainer:
         total = torch.stack(list(losses.values())).sum()
         self.scaler.scale(total).backward()
         self.optimiser.unscale(self.scaler)
-        norm = nn.utils.clip_grad_norm_(self.network.parameters(), self.recipe.max_gradient_norm)
-        # In float16 a gradient may overflow: the scaler then skips the step.
+        learning = [parameter for parameter in self.network.parameters() if parameter.grad is not None]
+        norm = nn.utils.get_total_norm([p.grad for p in learning if p.grad is not None])
+        # In float16 a gradient may overflow. The scaler then skips its optimiser, and clipping must not spread it.
+        nn.utils.clip_grads_with_norm_(learning, self.recipe.max_gradient_norm, norm.nan_to_num(0, 0))
         if self.team.most(not (total + (0 if self.scaler.is_enabled() else norm)).isfinite())[0]:
             raise YoloError(
                 f"The loss is not finite at step {self.position.step}. The last sound checkpoint is {self.run / LAST}. "
@@ -172,9 +193,9 @@ class Trainer:
         saved = time.monotonic()
         started, logged, stop = saved - position.seconds, self.progress, 0.0
         sums: Counter[str] = Counter()
+        batches = self.upcoming_batches()
         while not self.finished and not stop:
-            plan = self.recipe.plan(position.step, self.progress, self.info.framing)
-            losses = self.step(self.batches.make(plan, range(team.rank, settings.batch, team.size)))
+            losses = self.step(next(batches))
             position.seconds, stop = team.most(time.monotonic() - started, interrupted())
             sums.update(losses | {"steps": 1})
 

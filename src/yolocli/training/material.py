@@ -8,12 +8,15 @@ from yolocli.data.layouts import Splits
 from yolocli.errors import YoloError
 from yolocli.training.settings import Settings
 
+MAX_VALIDATED = 500  # pictures of each data set, so that the checks take little of the run's time
+
 
 @dataclass(frozen=True)
 class Material:
     train: Dataset
     val: Dataset
     extra: Dataset
+    unused: int  # test pictures
     layouts: dict[str, str]  # by path
 
     @classmethod
@@ -25,11 +28,20 @@ class Material:
         for splits in main:
             if len(splits.parts["train"]) == 1 and not splits.parts["val"]:
                 raise YoloError(f"{splits.path} has one picture, and training needs another to hold out. Add more.")
-        train = [splits.hold_out().read("train") for splits in main]
-        classes = classes or all_classes(train)
+            splits.hold_out()
+        spared = {entry.picture.resolve() for s in main + extra for entry in s.parts["val"] + s.parts["test"]}
+        for splits in main + extra:
+            splits.spare(spared)  # data sets may overlap
+            splits.parts["val"] = splits.parts["val"][:: 1 + (len(splits.parts["val"]) - 1) // MAX_VALIDATED or 1]
+
+        train, val = ([splits.read(split) for splits in main] for split in ("train", "val"))
+        if classes and not merge(train, classes).counts():
+            raise YoloError("The data has none of this run's classes. Leave out --resume to start a new run.")
+        classes = classes or all_classes(train + val)
         return cls(
             merge(train, classes),
-            merge([splits.read("val") for splits in main], classes),
+            merge(val, classes),
             merge([splits.read("train") for splits in extra], classes),
+            sum(len(splits.parts["test"]) for splits in main),
             {str(splits.path): splits.listing.layout for splits in main + extra},
         )

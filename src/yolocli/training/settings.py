@@ -1,6 +1,7 @@
 """What a run was asked to do."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from yolocli.errors import YoloError
@@ -52,6 +53,12 @@ class Settings:
             if name not in MOVABLE and value != getattr(self, name):
                 raise YoloError(
                     f"This run has {name} {getattr(self, name)}, which --resume cannot change. Leave it out."
+                )
+        for name in ("data", "extra"):
+            old = getattr(self, name)
+            if given.get(name, old) != old and all(Path(path).exists() for path in old):
+                raise YoloError(
+                    f"This run is on other {name} ({', '.join(old)}). Leave out --resume to start a new one."
                 )
         if "teacher" in given and not self.teacher:
             raise YoloError("This run has no teacher, and --resume cannot add one. Start a new run from its weights.")

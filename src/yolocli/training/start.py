@@ -2,14 +2,16 @@
 
 import logging
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 
+from yolocli.darknet.tables import read_cfg
 from yolocli.data.dataset import Dataset
 from yolocli.errors import YoloError
 from yolocli.models import bundled, papers
 from yolocli.models.catalog import CATALOG
-from yolocli.models.layers import Architecture, YoloV1
+from yolocli.models.layers import YoloV1
 from yolocli.models.loading import open_model
 from yolocli.models.model import ModelInfo
 from yolocli.models.network import Network
@@ -21,18 +23,25 @@ from yolocli.training.transfer import likeliest_classes, transfer, transfer_trun
 log = logging.getLogger("yolocli")
 
 
-def new_table(settings: Settings, classes: int) -> Architecture:
-    if settings.model not in CATALOG:
-        raise YoloError("A network that starts anew needs a name from `yolo models` as --model, not a file.")
-    if settings.backbone:
-        if settings.model != "standard":
-            raise YoloError("--backbone starts a new standard model. Leave out --fast and --model.")
-        return bundled.standard(classes, settings.backbone)
-    table = CATALOG[settings.model].table
-    shape = {name: value for name, value in (("side", settings.side), ("boxes", settings.boxes)) if value}
-    if (shape or settings.pretrain or settings.trunk) and not isinstance(table(classes).heads[0], YoloV1):
+def new_model(settings: Settings, classes: tuple[str, ...]) -> ModelInfo:
+    count, entry = len(classes), CATALOG.get(settings.model)
+    v1_options = {name: value for name, value in (("side", settings.side), ("boxes", settings.boxes)) if value}
+    is_v1 = entry and not settings.cfg and isinstance(entry.table(count).heads[0], YoloV1)
+    if (v1_options or settings.pretrain or settings.trunk) and not is_v1:
         raise YoloError("--side, --boxes, --pretrain and --trunk are for YOLOv1. Add --model yolov1-paper.")
-    return papers.classifier(table(classes), classes) if settings.pretrain else table(classes, **shape)
+    if entry is None:
+        raise YoloError("A network that starts anew takes no weights. Give a name as --model, or a --cfg alone.")
+    if (settings.backbone or settings.cfg) and (settings.model != "standard" or (settings.backbone and settings.cfg)):
+        raise YoloError("--backbone, --cfg and --model each choose the new network. Give one of them.")
+    if settings.cfg:
+        architecture, framing = read_cfg(Path(settings.cfg))
+        return ModelInfo(with_classes(architecture, count), classes, framing)
+    if settings.pretrain:
+        architecture = papers.classifier(entry.table(count), count)
+        return ModelInfo(architecture, classes, Framing(architecture.size, "stretch", fixed=True))
+    return entry.describe(
+        bundled.standard(count, settings.backbone) if settings.backbone else entry.table(count, **v1_options), classes
+    )
 
 
 def starting_point(settings: Settings, dataset: Dataset) -> tuple[Network, ModelInfo]:
@@ -47,10 +56,7 @@ def starting_point(settings: Settings, dataset: Dataset) -> tuple[Network, Model
             input_ranges=(),
         )
     else:
-        table = new_table(settings, len(dataset.classes))
-        info = CATALOG[settings.model].describe(table, dataset.classes)
-        if settings.pretrain:
-            info = replace(info, framing=Framing(table.size, "stretch", fixed=True))
+        info = new_model(settings, dataset.classes)
     info = replace(info, framing=info.framing.resized(settings.imgsz))
     if not settings.fine_tunes or model.info.classes != dataset.classes:
         info = replace(info, architecture=with_clustered_anchors(info.architecture, dataset, info.framing))
@@ -61,5 +67,5 @@ def starting_point(settings: Settings, dataset: Dataset) -> tuple[Network, Model
     elif settings.trunk:
         transfer_trunk(open_model(settings.trunk).network(), network)
     elif not settings.backbone:
-        log.info("Starting %s from random weights.", settings.model)
+        log.info("Starting %s from random weights.", settings.cfg or settings.model)
     return network, info
