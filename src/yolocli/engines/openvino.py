@@ -24,6 +24,8 @@ import openvino as ov  # noqa: E402
 if TYPE_CHECKING:
     from torch import nn
 
+FIRST_USE = threading.Lock()
+
 
 def taking_bytes(graph: ov.Model) -> ov.Model:
     """A graph that takes [B, 3, H, W] RGB from 0 to 1 comes to take [B, H, W, 3] bytes."""
@@ -101,4 +103,7 @@ class OpenVinoEngine:
             outputs = mine.request.infer(picture[None], share_inputs=True).to_tuple()
             return self.onnx.decode(outputs) if self.onnx else (outputs[0][0], outputs[1][0])
 
+        # OpenVINO's bindings set up their statics on first use, and deadlock on the GIL if two threads do at once.
+        with FIRST_USE:
+            run(np.zeros((*(size or (64, 64))[::-1], 3), np.uint8))
         return run
