@@ -95,3 +95,15 @@ def test_torchrun_ranks_share_the_files(fast):
     subprocess.run(torchrun + command, check=True, capture_output=True)
     assert len(files_in("out")) == 5
     assert [len(records(Path(f"r.rank{rank}.jsonl"))) for rank in (0, 1)] == [3, 2]
+
+
+def test_a_damaged_file_is_done_again_once_it_is_mended(yolo):
+    name = f"in/{'東' * 81}.mp4"  # as long as a name can be
+    whole = clip(name, 100, movflags="faststart").read_bytes()
+    clip("in/z.mp4", 5).rename("in/龍.mp4")
+    command = ("detect", "in", *QUICK, "-o", "out", "--records", "r.jsonl", "--skip-existing")
+    for content, code in ((whole[:-600], 1), (whole, 0)):
+        Path(name).write_bytes(content)
+        assert yolo(*command).code == code
+    assert Counter(line["source"] for line in records(Path("r.jsonl"))) == {name: 100, "in/龍.mp4": 5}
+    assert len(files_in("out")) == 2

@@ -194,3 +194,20 @@ def test_the_window_shows_pauses_saves_and_quits(spawn, mjpeg, fast):
     assert process.wait(30) == 0
     screen.terminate()  # lets it remove its lock file
     screen.wait()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "a.mp4 -o rtsp://me:{}@127.0.0.1/out",
+        "rtsp:/me:{}@127.0.0.1/live",
+        "me:{}@127.0.0.1/live",
+        "a.mp4 --model http://127.0.0.1/model?pw={}",
+    ],
+)
+def test_a_password_in_the_wrong_place_is_not_shown_or_saved(yolo, arguments):
+    clip("a.mp4", 2)
+    outcome = yolo("detect", *arguments.format(SECRET).split(), "--imgsz", 64)
+    outcome.refused()
+    assert SECRET not in outcome.err
+    assert os.listdir() == ["a.mp4"]  # noqa: PTH208

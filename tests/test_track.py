@@ -43,3 +43,10 @@ def test_jitter_is_damped():
     noise = np.random.default_rng(0).normal(0, 3, 200)
     steadied = [found.boxes[0, 0] for found in follow([[walker(100 + x)] for x in noise])[10:]]
     assert np.diff(steadied).std() < 0.4 * np.diff(noise).std()
+
+
+def test_an_outage_ends_every_track_but_a_time_lapse_does_not():
+    tracker = Tracker(conf=0.4)
+    seen = [tracker.update(detections(walker(0)), time, (1000, 1000)) for time in (0, 0.1, 0.2, 60, 60.1, 60.2)]
+    assert ids(seen) == [[], [], [1], [], [], [2]]
+    assert ids(follow([[walker(0)]] * 4, fps=0.2))[-1] == [1]

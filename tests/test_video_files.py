@@ -1,5 +1,7 @@
 """Files as people have them. FFmpeg's own program makes them, and says how they should look."""
 
+import http.server
+import threading
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,7 +13,8 @@ from PIL import Image
 
 from yolocli import YoloError
 from yolocli.boxes import iou
-from yolocli.video.file import Excerpt, VideoFile
+from yolocli.video.file import Excerpt
+from yolocli.video.opening import open_source
 
 SMALL = ("-i", SAMPLE, "-frames:v", 4)
 
@@ -120,8 +123,8 @@ def test_an_excerpt_has_the_source_s_numbers_and_times(yolo, name):
 
 def test_frames_hidden_by_an_edit_list_are_not_counted():
     cut = ffmpeg("-ss", "0.5", "-i", clip("a.mp4", 60), "-c", "copy", "cut.mp4")
-    assert len(list(VideoFile(str(cut)))) == 55
-    assert next(iter(VideoFile(str(cut), Excerpt(start=3)))).index == 30
+    assert len(list(open_source(cut))) == 55
+    assert next(iter(open_source(cut, Excerpt(start=3)))).index == 30
 
 
 @pytest.mark.parametrize("start", [0, 1])
@@ -181,3 +184,25 @@ def test_8k_passes_and_more_is_refused(yolo):
     Image.new("1", (9000, 9000)).save("huge.png")
     for name in ("huge.mp4", "huge.png"):
         yolo("detect", name, *QUICK).refused("8192 x 8192")
+
+
+def test_a_leap_in_a_broadcast_s_clock_is_a_join(yolo):
+    later = ffmpeg("-i", clip("a.ts", 10), "-c", "copy", "-output_ts_offset", 3600, "b.ts")
+    Path("both.ts").write_bytes(Path("a.ts").read_bytes() + later.read_bytes())
+    assert plain(yolo, "both.ts")[-1]["time"] == pytest.approx(1.9)
+
+
+def test_mp3_too_slow_for_mp4_is_transcoded(yolo):
+    plain(yolo, ffmpeg("-i", clip("a.mp4"), "-f", "lavfi", "-i", "sine=r=11025:d=2", "-c:a", "libmp3lame", "a.flv"))
+    assert len(sound("out.mp4")) == pytest.approx(16_000, abs=2000)
+
+
+def test_a_recording_on_a_web_server_loses_no_frame(yolo):
+    clip("a@2x.ts")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        try:
+            url = f"http://127.0.0.1:{server.server_port}/a@2x.ts"
+            assert [line["source"] for line in plain(yolo, url, "--duration", 20)] == [url] * 20
+        finally:
+            server.shutdown()

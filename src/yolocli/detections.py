@@ -31,6 +31,9 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
+    def __getitem__(self, index: int) -> Detection:
+        return list(self)[index]
+
     def __iter__(self) -> Iterator[Detection]:
         names = [self.classes[class_id] for class_id in self.class_ids.tolist()]
         tracks = [None] * len(self) if self.track_ids is None else self.track_ids.tolist()

@@ -30,7 +30,7 @@ from yolocli.video.source import Pictures, Source
 
 def class_numbers(wanted: Iterable[str], known: tuple[str, ...]) -> list[int]:
     numbers = set()
-    for name in wanted:
+    for name in map(str, wanted):
         if (number := find_class(name, known)) is None:
             close = difflib.get_close_matches(name.lower(), known, 1)
             advice = f"Did you mean '{close[0]}'?" if close else f"This model knows {', '.join(known)}."
@@ -90,7 +90,10 @@ class Detector:
         if isinstance(image, str | Path):
             image, bgr = read_picture(Path(image)), False
         elif isinstance(image, Image.Image):
-            image, bgr = np.asarray(ImageOps.exif_transpose(image).convert("RGB")), False
+            image = ImageOps.exif_transpose(image)
+            if image.mode.startswith("I;16"):  # Pillow would clip it to white
+                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            image, bgr = np.asarray(image.convert("RGB")), False
         if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
             given = f"{image.dtype} {list(image.shape)}" if isinstance(image, np.ndarray) else type(image).__name__
             raise YoloError(f"The image is {given}. Give a path, a Pillow image or a uint8 array of [H, W, 3].")
@@ -102,11 +105,11 @@ class Detector:
         *,
         track: bool = False,
         start: float = 0,
-        end: float = math.inf,
+        end: float | None = None,
         stride: int = 1,
     ) -> Generator[Result, None, None]:
         """A result for each frame of a video file, or for the newest frames of a URL or a camera's index."""
-        return self.run(open_source(source, Excerpt(start, end, stride)), track)
+        return self.run(open_source(source, Excerpt(start, math.inf if end is None else end, stride)), track)
 
     def run(
         self, source: Source, track: bool = False, proceed: Callable[[], bool] = lambda: True

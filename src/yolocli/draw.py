@@ -1,6 +1,5 @@
 """Boxes and labels, drawn on an RGB picture or straight on the three planes of a YUV 4:2:0 frame."""
 
-import colorsys
 import functools
 from collections.abc import Sequence
 
@@ -10,13 +9,16 @@ import numpy as np
 from yolocli.detections import Detections
 
 FONT = cv2.FONT_HERSHEY_SIMPLEX
+# All bright enough for black text, and ordered so that the classes of a street or a room differ, in VOC and COCO.
+PALETTE = (
+    *("4dff88", "ffd633", "4db8ff", "ff7a66", "c299ff", "ff80df", "33ccff", "ff9933", "b3b3ff", "f2e6b3"),
+    *("d9a679", "e6ff4d", "ff9999", "ff6666", "59f259", "80d4aa", "ffffff", "ffb3e6", "99e6ff", "33ffe0"),
+)
 Planes = Sequence[np.ndarray]  # [RGB], or [Y, U, V] with U and V at half size
 
 
 def class_colour(class_id: int) -> tuple[int, ...]:
-    """Bright enough for black text. Steps of the golden ratio keep any number of hues apart."""
-    hue = (class_id * 0.618034 + 0.7) % 1
-    return tuple(round(255 * channel) for channel in colorsys.hls_to_rgb(hue, 0.62, 1.0))
+    return tuple(bytes.fromhex(PALETTE[class_id % len(PALETTE)]))
 
 
 def yuv_planes(pixels: np.ndarray) -> Planes:

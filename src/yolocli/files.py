@@ -1,5 +1,6 @@
 """Writing files without losing any."""
 
+import hashlib
 import itertools
 import os
 from pathlib import Path
@@ -7,9 +8,15 @@ from pathlib import Path
 RUNS = Path("runs")
 
 
+def hidden_beside(path: Path, ending: str) -> Path:
+    name = os.fsencode(path.name)
+    short = path.name if len(name) < 200 else hashlib.sha256(name).hexdigest()  # a name may have 255 bytes
+    return path.with_name(f".{short}.{ending}")
+
+
 def write_atomically(path: Path, content: bytes, durable: bool = True) -> None:
     """Readers see the old file or the new, even after a kill half way or, if `durable`, a power cut."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial = hidden_beside(path, str(os.getpid()))
     try:
         with partial.open("wb") as file:
             file.write(content)
@@ -35,8 +42,8 @@ def claim(path: Path, folder: bool = False) -> Path:
 
 
 def unfinished_mark(path: Path) -> Path:
-    """A hidden file that stands beside `path` while a video is being worked into it, or was broken off."""
-    return path.with_name(f".{path.name}.unfinished")
+    """A hidden file that stands beside `path` while a video is being worked into it, or was not read to its end."""
+    return hidden_beside(path, "unfinished")
 
 
 def cache_folder() -> Path:

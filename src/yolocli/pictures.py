@@ -11,7 +11,7 @@ from yolocli.errors import YoloError, writing
 from yolocli.files import write_atomically
 from yolocli.sizes import MAX_PIXELS, too_large
 
-PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
+PICTURE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff")
 REDUCED = ((8, cv2.IMREAD_REDUCED_COLOR_8), (4, cv2.IMREAD_REDUCED_COLOR_4), (2, cv2.IMREAD_REDUCED_COLOR_2))
 
 
@@ -56,7 +56,9 @@ def read_picture(path: Path, shrink: float = 1) -> np.ndarray:
 
 
 def write_picture(path: Path, picture: np.ndarray) -> None:
-    _, encoded = cv2.imencode(path.suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+    worked, encoded = cv2.imencode(path.suffix.lower().replace("jfif", "jpg"), cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+    if not worked:
+        raise YoloError(f"The picture is too large to be saved as {path}. Use .png.")
     with writing(path):
         write_atomically(path, encoded.tobytes(), durable=False)
 

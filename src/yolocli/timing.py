@@ -11,12 +11,12 @@ from yolocli.errors import YoloError
 from yolocli.jobs.plan import Plan, Task
 from yolocli.jobs.runner import Runner, Viewer
 from yolocli.jobs.tally import Tally
-from yolocli.video.file import VideoFile
 from yolocli.video.frame import Frame
+from yolocli.video.opening import open_source
 
 
 def first_frame(video: Path) -> Frame:
-    with closing(frame for frame in VideoFile(str(video))) as frames:
+    with closing(frame for frame in open_source(video)) as frames:
         return next(frames)
 
 

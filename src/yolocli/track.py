@@ -5,6 +5,7 @@ in seconds, so a stride or dropped frames change nothing.
 """
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -60,9 +61,13 @@ class Tracker:
         self.conf = conf
         self.tracks: list[Track] = []
         self.ids = itertools.count(1)
+        self.time, self.interval = -math.inf, math.inf  # of the latest frame, and since the one before
 
     def update(self, found: Detections, time: float, size: tuple[int, int]) -> Detections:
         """The tracked objects in a frame, given its detections down to `WEAK` times the threshold."""
+        memory = max(REMEMBER, 2.5 * self.interval)  # longer for a time-lapse, but not after a stream's outage
+        self.tracks = [track for track in self.tracks if time - track.seen <= memory]
+        self.time, self.interval = time, time - self.time
         expected = np.array([track.predict(time) for track in self.tracks]).reshape(-1, 4)
         same_class = np.array([track.class_id for track in self.tracks])[:, None] == found.class_ids
         confirmed = np.array([track.id is not None for track in self.tracks], bool)[:, None]
@@ -74,7 +79,7 @@ class Tracker:
             self.tracks[row].correct(found.boxes[column], float(found.scores[column]), time)
             unmatched[column] = False
 
-        self.tracks = [t for t in self.tracks if time - t.seen <= (REMEMBER if t.id else 0)]
+        self.tracks = [t for t in self.tracks if t.id or t.seen == time]
         for column in np.flatnonzero(unmatched).tolist():
             self.tracks.append(
                 Track(found.boxes[column], float(found.scores[column]), int(found.class_ids[column]), time)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Exit, Option
 
+from yolocli.addresses import is_url
 from yolocli.cli import options
 from yolocli.errors import YoloError
 
@@ -56,14 +57,15 @@ def detect(
     yolo detect photos/ --classes person,car --no-save --records -
     """
     from yolocli.cli.watch import watch
-    from yolocli.jobs.inputs import expand
-    from yolocli.jobs.plan import DEFAULT_FOLDER, Destinations, make_plan
+    from yolocli.jobs.inputs import DEFAULT_FOLDER, expand
+    from yolocli.jobs.plan import Destinations, make_plan
     from yolocli.models.catalog import SAMPLE_CLIP
     from yolocli.video.file import Excerpt
     from yolocli.video.opening import open_source
 
     log = logging.getLogger("yolocli")
-    arguments = (sources or []) + [str(SAMPLE_CLIP)] * sample
+    arguments = [name.strip() if is_url(name.strip()) else name for name in sources or []]
+    arguments += [str(SAMPLE_CLIP)] * sample
     if not arguments:
         raise YoloError("There is nothing to detect in. Name a video, or try `yolo detect --sample`.")
     excerpt = Excerpt(start or 0, end or math.inf, stride)
@@ -73,7 +75,7 @@ def detect(
     if inputs:
         plan = make_plan(inputs, Destinations(output, records, not no_save, overwrite, skip_existing))
         if plan.skipped:
-            log.info("Skipping %d of the sources, which are done.", plan.skipped)
+            log.info("Skipping %d of the sources, whose results exist.", plan.skipped)
         if plan.tasks:
             detector = options.make_detector(context)
             watch(detector, plan, lambda name: open_source(name, excerpt), track, show, duration, view)

@@ -56,7 +56,7 @@ class Monitor(Viewer):
         self.bar.remove_task(self.task)
         self.task = self.bar.add_task(source.name.rpartition("/")[2], total=source.total, fps=0)
 
-    def show(self, result: Result, canvas: av.VideoFrame | None) -> None:
+    def show(self, result: Result, shown: Result, canvas: av.VideoFrame | None) -> None:
         self.latest = result
         self.done += 1
         if self.duration and self.deadline == math.inf:
@@ -98,18 +98,18 @@ class WindowMonitor(Monitor):
         self.shown: Result | None = None
         self.due = 0.0  # when the next frame may be shown
 
-    def show(self, result: Result, canvas: av.VideoFrame | None) -> None:
+    def show(self, result: Result, shown: Result, canvas: av.VideoFrame | None) -> None:
         assert self.source and canvas
         previous = self.latest if self.done else None
-        super().show(result, canvas)
+        super().show(result, shown, canvas)
         if self.source.live and self.paused:
             return  # the picture stands still, and the recording goes on
         still = isinstance(self.source, Pictures)
         if not self.source.live and not still:
             self.due += result.time - previous.time if previous else 0
             self.wait()
-        self.shown = result
-        self.window.show(canvas, self.speed())
+        self.shown = shown
+        self.window.show(canvas, float(shown.captured.pixel_aspect), self.speed())
         if still:
             self.due = time.monotonic() + (math.inf if self.source.total == 1 else STILL_SECONDS)
             self.wait()

@@ -60,11 +60,14 @@ def watch(
         # Records on the same terminal would scroll through the bar.
         quiet = not console.is_terminal or (str(plan.records) == "-" and sys.stdout.isatty())
         with nullcontext() if quiet else Live(monitor, console=console, transient=True, redirect_stdout=False):
-            Runner(detector, plan, monitor, tally, track, opener, grid).run()
+            runner = Runner(detector, plan, monitor, tally, track, opener, grid)
+            runner.run()
     if tally.frames:
         print_facts(summarise(detector, plan, tally, track))
-    if interruption.signal and not (monitor.source and monitor.source.live):  # a live run has no other end
-        console.print("Stopped early. What was written is complete up to here.")
-        raise typer.Exit(128 + interruption.signal)
+    if runner.stopped and not (monitor.source and monitor.source.live):  # a live run has no other end
+        rest = " --skip-existing goes on with the rest." * (len(plan.tasks) > 1)
+        console.print(f"Stopped early. What was written is complete up to here.{rest}")
+        if interruption.signal:
+            raise typer.Exit(128 + interruption.signal)
     if tally.failures:
         raise typer.Exit(1)

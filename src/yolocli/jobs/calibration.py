@@ -7,8 +7,7 @@ import numpy as np
 
 from yolocli.addresses import is_url
 from yolocli.errors import YoloError
-from yolocli.jobs.inputs import expand
-from yolocli.jobs.plan import DEFAULT_FOLDER
+from yolocli.jobs.inputs import DEFAULT_FOLDER, expand
 from yolocli.sizes import Framing
 from yolocli.video.opening import open_source
 

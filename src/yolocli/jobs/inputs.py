@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from yolocli.addresses import is_url
 from yolocli.errors import YoloError
+from yolocli.files import RUNS
 from yolocli.pictures import PICTURE_SUFFIXES
 
+DEFAULT_FOLDER = RUNS / "detect"
 # Only these are taken from a folder or a glob. A file that is named outright may have any extension.
 VIDEO_SUFFIXES = (
     ".3gp .asf .avi .dav .dv .f4v .flv .gif .h264 .h265 .hevc .m2ts .m4v .mjpeg .mkv .mov .mp4 .mpeg .mpg .mts "
@@ -25,11 +27,12 @@ class Input(NamedTuple):
 
 def search(root: Path, pattern: str, results: Path) -> Iterator[Path]:
     """Media files, except hidden ones and our own results, if the search would stray into them."""
-    avoided = results.resolve()
-    strays = not root.resolve().is_relative_to(avoided)
+    avoided = [
+        folder for folder in (results.resolve(), DEFAULT_FOLDER.resolve()) if not root.resolve().is_relative_to(folder)
+    ]
     for name in sorted(glob.iglob(pattern, root_dir=root, recursive=True)):  # noqa: PTH207
         path = root / name
-        is_result = strays and path.resolve().is_relative_to(avoided)
+        is_result = any(map(path.resolve().is_relative_to, avoided))
         if path.suffix.lower() in MEDIA_SUFFIXES and path.is_file() and not is_result:
             yield path
 

@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from yolocli.addresses import is_url, mask
+from yolocli.addresses import is_url, public_name
 from yolocli.errors import YoloError
-from yolocli.files import RUNS, unfinished_mark
-from yolocli.jobs.inputs import MEDIA_SUFFIXES, Input
+from yolocli.files import unfinished_mark
+from yolocli.jobs.inputs import DEFAULT_FOLDER, MEDIA_SUFFIXES, Input
 from yolocli.jobs.records import FORMATS, recorded_sources
 from yolocli.machine import rank_and_world
 from yolocli.pictures import PICTURE_SUFFIXES, is_picture
-
-DEFAULT_FOLDER = RUNS / "detect"
 
 
 @dataclass(frozen=True)
@@ -96,6 +94,12 @@ def make_plan(inputs: Sequence[Input], wanted: Destinations) -> Plan:
         raise YoloError("-o and --no-save contradict each other. Give one of them.")
     if wanted.overwrite and wanted.skip_existing:
         raise YoloError("--overwrite and --skip-existing contradict each other. Give one of them.")
+    if is_url(wanted.output) or is_url(wanted.records):
+        raise YoloError("Results cannot be sent to a URL. Give -o and --records files.")
+    if wanted.output and (str(wanted.output) in ("-", os.devnull) or wanted.output.suffix.lower() in FORMATS):
+        raise YoloError(f"-o saves video or pictures, which {wanted.output} cannot hold. Use --records or --no-save.")
+    if any(is_url(item.name) and not str(item.name).lower().startswith(("http", "file")) for item in inputs[:-1]):
+        raise YoloError("A live stream has no end, so the sources after it would never start. Run one for each.")
     rank, world = rank_and_world()
     protected = {identity(item.name) for item in inputs}
 
@@ -118,7 +122,9 @@ def make_plan(inputs: Sequence[Input], wanted: Destinations) -> Plan:
             output = None
         record = records is not None
         if recorded is not None:
-            record = mask(str(item.name)) not in recorded
-        if output or not wanted.skip_existing or (record if recorded is not None else not wanted.save):
+            record = public_name(item.name) not in recorded
+        # With neither a saved file nor a records file, nothing shows that a source is done.
+        knowable = wanted.skip_existing and (wanted.save or recorded is not None)
+        if not knowable or output or (record and recorded is not None):
             tasks.append(Task(item.name, output, record, numbered))
     return Plan(tasks, records, wanted.skip_existing, len(mine) - len(tasks))

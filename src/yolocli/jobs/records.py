@@ -4,15 +4,16 @@ import csv
 import io
 import json
 import os
-import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from yolocli.errors import YoloError, writing
-from yolocli.files import unfinished_mark
+from yolocli.files import hidden_beside, unfinished_mark, write_atomically
 from yolocli.result import Result
 
+FORMATS = (".jsonl", ".ndjson", ".csv")
 COLUMNS = ("source", "frame", "time", "class", "score", "x1", "y1", "x2", "y2", "track")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape"}  # file names need not be UTF-8
@@ -51,73 +52,83 @@ def csv_rows(result: Result) -> str:
     return text.getvalue()
 
 
-FORMATS = {".jsonl": json_line, ".ndjson": json_line, ".csv": csv_rows}
-
-
-def finished_length(path: Path) -> int:
-    """The bytes of the file that belong to sources that were worked to their end."""
+def unfinished_sources(path: Path) -> list[str]:
+    """Those whose records in this file are incomplete. The mark beside it lists them."""
     mark = unfinished_mark(path)
-    size = path.stat().st_size if path.exists() else 0
-    return min(int(mark.read_text() or size), size) if mark.exists() else size
+    return json.loads(mark.read_bytes()) if mark.exists() else []
+
+
+def finished_lines(path: Path) -> Iterator[tuple[str, bytes]]:
+    """The source and content of each whole line that a continued batch keeps. A CSV's header is one of them."""
+    unfinished = set(unfinished_sources(path))
+    try:
+        with path.open("rb") as file:
+            for line in filter(lambda line: line.endswith(b"\n"), file):
+                text = line.decode(**TEXT)
+                source = next(csv.reader([text]))[0].removeprefix("'") if is_csv(path) else json.loads(text)["source"]
+                if source not in unfinished:
+                    yield source, line
+    except (ValueError, LookupError, TypeError, csv.Error) as error:
+        raise YoloError(f"{path} does not hold records that can be continued. Choose another name.") from error
+
+
+def is_csv(path: Path) -> bool:
+    return path.suffix.lower() == ".csv"
 
 
 def recorded_sources(path: Path) -> set[str]:
-    length = finished_length(path)
-    if not length:
-        return set()
-    try:
-        with path.open("rb") as file:
-            lines = (line.decode(**TEXT) for line in file if file.tell() <= length)
-            if path.suffix.lower() == ".csv":
-                return {row["source"].removeprefix("'") for row in csv.DictReader(lines)}
-            return {json.loads(line)["source"] for line in lines}
-    except (ValueError, KeyError, TypeError, csv.Error) as error:
-        raise YoloError(f"{path} does not hold records that can be continued. Choose another name.") from error
+    return {source for source, _ in finished_lines(path)} if path.exists() else set()
 
 
 class RecordWriter:
     """The file is opened with the first record, so a run that finds nothing to read leaves it as it was."""
 
     def __init__(self, path: Path, continues: bool) -> None:
-        self.path, self.to_stdout = path, str(path) == "-"
-        self.format = json_line if self.to_stdout else FORMATS[path.suffix.lower()]
-        self.length = finished_length(path) if continues and not self.to_stdout else 0
+        self.path, self.continues = path, continues
         self.file: io.BufferedWriter | None = None
-        self.unfinished = False
+        self.length = 0  # of the whole lines in it
+        self.unfinished: list[str] = []
 
     def open(self) -> io.BufferedWriter:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        file = self.path.open("ab")
-        file.truncate(self.length)
-        unfinished_mark(self.path).unlink(missing_ok=True)
-        return file
+        if self.continues and self.path.exists():
+            with (kept := hidden_beside(self.path, "kept")).open("wb") as file:
+                file.writelines(line for _, line in finished_lines(self.path))
+            self.length = kept.replace(self.path).stat().st_size
+        self.mark([])
+        return self.path.open("ab" if self.length else "wb")
+
+    def mark(self, unfinished: list[str]) -> None:
+        self.unfinished = unfinished
+        if unfinished:
+            write_atomically(unfinished_mark(self.path), json.dumps(unfinished).encode(), durable=False)
+        else:
+            unfinished_mark(self.path).unlink(missing_ok=True)
 
     def write(self, result: Result, more_to_come: bool) -> None:
-        """While there is `more_to_come` from this source, a mark notes where its records began."""
-        text = self.format(result)
-        if self.to_stdout:
+        """With `more_to_come`, the source counts as unfinished until `finish_source`."""
+        if str(self.path) == "-":
             with writing("standard output"):
-                print(text, end="", flush=True, file=sys.stdout)
+                print(json_line(result), end="", flush=True)
             return
-        if self.format is csv_rows and not self.length:
-            text = ",".join(COLUMNS) + "\r\n" + text
         with writing(self.path):
             self.file = self.file or self.open()
-            if more_to_come and not self.unfinished:
-                unfinished_mark(self.path).write_text(str(self.length))
-                self.unfinished = True
-            content = text.encode(**TEXT)
+            if more_to_come and result.source not in self.unfinished[-1:]:
+                self.mark([*self.unfinished, result.source])
+            header = ",".join(COLUMNS) + "\r\n" if is_csv(self.path) and not self.length else ""
+            content = (header + (csv_rows if is_csv(self.path) else json_line)(result)).encode(**TEXT)
             self.file.write(content)
             self.file.flush()
             self.length += len(content)
 
-    def finish_source(self) -> None:
-        if self.unfinished:
-            unfinished_mark(self.path).unlink()
-            self.unfinished = False
+    def finish_source(self, name: str) -> None:
+        if name in self.unfinished[-1:]:
+            with writing(self.path):
+                self.mark(self.unfinished[:-1])
 
     def close(self) -> None:
         if self.file:
             with suppress(OSError):  # a write that failed was reported then
                 self.file.close()
-            os.truncate(self.path, self.length)  # a full disk may have taken half a line
+            with suppress(OSError):  # a pipe cannot be cut
+                os.truncate(self.path, self.length)  # a full disk may have taken half a line

@@ -33,8 +33,8 @@ class Viewer:
     def begin(self, source: Source) -> None:
         """A source has been opened."""
 
-    def show(self, result: Result, canvas: av.VideoFrame | None) -> None:
-        """A frame is done. It comes with its drawn canvas if `wants_canvas`."""
+    def show(self, result: Result, shown: Result, canvas: av.VideoFrame | None) -> None:
+        """A frame is done. `shown` is what is drawn for it, on `canvas` if `wants_canvas`."""
 
     def proceed(self) -> bool:
         return True
@@ -75,9 +75,11 @@ class Runner:
                     except OutputError:
                         raise
                     except YoloError as error:
-                        for line in str(error).splitlines():
-                            self.tally.failures += 1
-                            log.error("%s", line)
+                        self.report(error)
+
+    def report(self, error: YoloError) -> None:
+        self.tally.failures += 1
+        log.error("%s", error)
 
     def destination(self, task: Task) -> Path:
         assert task.output
@@ -89,7 +91,7 @@ class Runner:
 
     def run_pictures(self, tasks: Sequence[Task]) -> None:
         by_name = {task.source: task for task in tasks}
-        source = Pictures([Path(str(name)) for name in by_name])
+        source = Pictures([Path(str(name)) for name in by_name], self.report)
         self.viewer.begin(source)
         with closing(self.detector.run(source, proceed=self.proceed)) as results:
             for result in results:
@@ -103,14 +105,14 @@ class Runner:
                     if self.viewer.wants_canvas
                     else None
                 )
-                self.viewer.show(result, canvas)
+                self.viewer.show(result, shown, canvas)
                 self.tally.count(result, live=False)
 
     def run_video(self, task: Task) -> None:
         source = self.opener(task.source)
         self.viewer.begin(source)
         self.tally.last_track, dropped = 0, self.tally.dropped
-        size, writer, complete = None, None, False
+        size, writer, exhausted = None, None, False
         try:
             with closing(self.detector.run(source, self.track, self.proceed)) as results:
                 for result in results:
@@ -119,7 +121,7 @@ class Runner:
                     size = size or even(frame.size)
                     if task.output or self.viewer.wants_canvas:
                         canvas = annotate(frame, shown.detections, size)
-                    self.viewer.show(result, canvas)
+                    self.viewer.show(result, shown, canvas)
                     self.tally.count(result, source.live)
                     if isinstance(source, LiveSource):
                         self.tally.dropped = dropped + source.dropped
@@ -128,17 +130,18 @@ class Runner:
                         writer.write(frame, canvas)
                     if self.records and task.record:
                         self.records.write(result, more_to_come=not source.live)
-            complete = not self.stopped
+            exhausted = not self.stopped
         except YoloError as error:
-            complete = not isinstance(error, OutputError)  # a damaged source has given all that it has
+            exhausted = not isinstance(error, OutputError)  # a damaged source has given all that it has
             raise
         finally:
             if writer:
-                writer.close(complete)
-                if complete:
-                    unfinished_mark(writer.path).unlink(missing_ok=True)
-            if self.records and complete:
-                self.records.finish_source()
+                writer.close(exhausted)
+        if exhausted:  # and whole: a damaged source stays unfinished, so that a sound copy is done again
+            if writer:
+                unfinished_mark(writer.path).unlink(missing_ok=True)
+            if self.records:
+                self.records.finish_source(source.name)
 
     def start_video(self, task: Task, source: Source, first: Result, canvas: av.VideoFrame) -> VideoWriter:
         path = self.destination(task)

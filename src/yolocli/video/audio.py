@@ -6,7 +6,7 @@ from contextlib import suppress
 import av
 from av.container import OutputContainer
 
-from yolocli.video.decoding import Clock, open_container
+from yolocli.video.decoding import open_container
 from yolocli.video.file import VideoFile
 
 COPIED = ("aac", "mp3", "opus")  # what browsers play in MP4. Anything else becomes AAC.
@@ -16,8 +16,9 @@ LEAD_IN = 0.05  # seconds kept before the start: a decoder needs them, and the e
 class Soundtrack:
     def __init__(self, video: VideoFile, start: float, track: av.AudioStream, output: OutputContainer) -> None:
         self.track, self.output, self.start, self.end = track, output, start, video.excerpt.end
-        self.clock = Clock(video.origin)
-        copies = track.codec_context.codec.canonical_name in COPIED
+        self.clock = video.clock()
+        codec = track.codec_context.codec.canonical_name
+        copies = codec in COPIED and (codec != "mp3" or track.rate >= 16_000)  # MP4 has no place for slower MP3
         if copies:
             self.saved = output.add_stream_from_template(track)
         else:
@@ -30,7 +31,7 @@ class Soundtrack:
     def of(cls, video: VideoFile, start: float, output: OutputContainer) -> "Soundtrack | None":
         if not video.has_sound:
             return None
-        container = open_container(video.address)
+        container = open_container(video.decoder.address)
         track = container.streams.best("audio")
         if isinstance(track, av.AudioStream) and track.codec_context is not None:
             return cls(video, start, track, output)

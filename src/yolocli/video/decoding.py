@@ -1,5 +1,6 @@
 """Opening a file or a stream with FFmpeg, and the parts of decoding that both share."""
 
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -7,7 +8,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from yolocli.addresses import is_url, mask
+from yolocli.addresses import is_url, public_name
 from yolocli.errors import YoloError
 from yolocli.sizes import MAX_PIXELS, too_large
 from yolocli.video.frame import Frame, Orientation
@@ -43,8 +44,8 @@ def open_container(address: str) -> InputContainer:
 class Decoder:
     """The main video track of a file or stream."""
 
-    def __init__(self, address: str, threads: int) -> None:
-        self.name = mask(address)
+    def __init__(self, address: str) -> None:
+        self.address, self.name = address, public_name(address)
         self.container = open_container(address)
         try:
             self.track = self.choose_track()
@@ -52,7 +53,7 @@ class Decoder:
             self.container.close()
             raise
         self.track.codec_context.options.update(DECODER_OPTIONS)
-        self.track.thread_type, self.track.thread_count = "AUTO", threads
+        self.track.thread_count = 1  # each further thread holds a frame back
         self.rate = float(self.track.average_rate or self.track.guessed_rate or 0) or None
         self.orientation: Orientation | None = None
         self.undecodable = self.blemished = 0  # frames
@@ -96,14 +97,15 @@ class Decoder:
 class Clock:
     """Makes times start at `origin` and only go forward: joined recordings restart theirs, raw ones have none."""
 
-    def __init__(self, origin: float) -> None:
+    def __init__(self, origin: float, max_gap: float = math.inf) -> None:
+        self.max_gap = max_gap  # a longer one is a restart too
         self.shift, self.last, self.next = -origin, -float("inf"), 0.0
 
     def __call__(self, stamp: float, duration: float) -> float:
         time = stamp + self.shift
-        if stamp != stamp:  # NaN
+        if math.isnan(stamp):
             time = self.next
-        elif time < self.last - 0.25:  # a restart: the rest follows on from here
+        elif time < self.last - 0.25 or time > self.next + self.max_gap:  # a restart: the rest follows on from here
             self.shift, time = self.next - stamp, self.next
         self.last = max(time, self.last + 0.001)
         self.next = self.last + duration

@@ -10,6 +10,7 @@ from typing import cast
 import av
 from av.format import Flags
 
+from yolocli.addresses import is_url
 from yolocli.errors import YoloError
 from yolocli.machine import codec_threads
 from yolocli.video.decoding import Clock, Decoder
@@ -42,10 +43,10 @@ WHOLE = Excerpt()
 
 
 class VideoFile(Source):
-    def __init__(self, address: str, excerpt: Excerpt = WHOLE) -> None:
-        self.address, self.excerpt = address, excerpt
-        self.decoder = Decoder(address, codec_threads())
-        container, track = self.decoder.container, self.decoder.track
+    def __init__(self, decoder: Decoder, excerpt: Excerpt = WHOLE) -> None:
+        self.decoder, self.excerpt = decoder, excerpt
+        container, track = decoder.container, decoder.track
+        track.thread_type, track.thread_count = "AUTO", codec_threads()
         self.name, self.rate = self.decoder.name, self.decoder.rate
 
         # Time 0 is where a player starts. If only the audio's lead-in comes before the first frame, it is that.
@@ -62,11 +63,17 @@ class VideoFile(Source):
         self.reached = 0.0  # the end of the latest packet of any track
         self.index = 0  # of the next frame
         self.ends = 0.0  # the time at which the excerpt's latest frame does
-        self.has_sound = bool(container.streams.audio) and not Path(address).is_fifo()  # a pipe is read only once
+        self.has_sound = bool(container.streams.audio) and (
+            is_url(decoder.address) or Path(decoder.address).is_file()
+        )  # a pipe is read only once
         if excerpt.start == 0 and excerpt.end >= self.length and track.frames:
             self.total = math.ceil(track.frames / excerpt.stride)
         elif self.length and self.rate:
             self.total = max(round((min(excerpt.end, self.length) - excerpt.start) * self.rate / excerpt.stride), 0)
+
+    def clock(self) -> Clock:
+        """For one track. In a broadcast format, a leap of over ten seconds is a join, as it is to FFmpeg."""
+        return Clock(self.origin, math.inf if self.indexed else 10)
 
     def packets(self) -> Iterator[av.Packet]:
         """The video's packets, up to where the file ends or breaks off."""
@@ -105,7 +112,7 @@ class VideoFile(Source):
         yield from self.decoder.decode(None)
 
     def __iter__(self) -> Generator[Frame, None, None]:
-        clock, inside = Clock(self.origin), 0
+        clock, inside = self.clock(), 0
         with self.decoder.container:
             for frame in self.decoded():
                 frame.index, frame.time = self.index + self.decoder.undecodable, clock(frame.time, frame.duration)

@@ -6,6 +6,7 @@ from yolocli.addresses import is_url
 from yolocli.errors import YoloError
 from yolocli.pictures import is_picture
 from yolocli.video.camera import Camera
+from yolocli.video.decoding import Decoder
 from yolocli.video.file import WHOLE, Excerpt, VideoFile
 from yolocli.video.source import Pictures, Source
 from yolocli.video.stream import Stream
@@ -17,14 +18,19 @@ def open_source(name: str | Path | int, excerpt: Excerpt = WHOLE) -> Source:
     if isinstance(name, int) or str(name).startswith(("/dev/video", "/dev/v4l/")):
         source = Camera(name if isinstance(name, int) else str(name))
     elif is_url(name):
-        source = Stream(str(name))
-        if source.decoder.container.duration and str(name).lower().startswith(("http", "file")):
-            source.decoder.container.close()  # a recording on a web server: it has an end, and can wait for us
-            return VideoFile(str(name), excerpt)
+        if "://" not in str(name):
+            raise YoloError(f"{name} is not a URL. Write two slashes after the colon, and give it as a string.")
+        decoder = Decoder(str(name))
+        has_end = decoder.container.duration or (decoder.container.size or 0) > 0
+        if has_end and str(name).lower().startswith(("http", "file")):  # a recording, which can wait for us
+            return VideoFile(decoder, excerpt)
+        source = Stream(decoder)
+    elif Path(name).is_dir():
+        raise YoloError(f"{name} is a folder. Give one video or picture at a time.")
     elif Path(name).is_file() and not Path(name).stat().st_size:
         raise YoloError(f"{name} is empty. Copy or record it again.")
     else:
-        return Pictures([Path(name)]) if is_picture(Path(name)) else VideoFile(str(name), excerpt)
+        return Pictures([Path(name)]) if is_picture(Path(name)) else VideoFile(Decoder(str(name)), excerpt)
     if excerpt != WHOLE:
         raise YoloError(f"{source.name} is live, so start, end and stride do not apply. Use --duration to end it.")
     return source

@@ -1,7 +1,7 @@
 """What the pipeline asks of a source of frames, and the source for still pictures."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from yolocli.errors import YoloError
@@ -28,16 +28,16 @@ class Source(ABC):
 class Pictures(Source):
     """Still pictures, a frame each. They are one source so that several are in the pipeline at once."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self.paths, self.total = paths, len(paths)
+    def __init__(self, paths: Sequence[Path], on_error: Callable[[YoloError], None] | None = None) -> None:
+        """A picture that cannot be read raises, unless `on_error` takes the error."""
+        self.paths, self.total, self.on_error = paths, len(paths), on_error
         self.name = str(paths[0]) if len(paths) == 1 else f"{len(paths):,} pictures"
 
     def __iter__(self) -> Iterator[Frame]:
-        failures = []
         for path in self.paths:
             try:
                 yield Frame(Frame.wrap(read_picture(path)), str(path))
             except YoloError as error:
-                failures.append(str(error))
-        if failures:
-            raise YoloError("\n".join(failures))
+                if not self.on_error:
+                    raise
+                self.on_error(error)

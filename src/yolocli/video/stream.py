@@ -23,10 +23,9 @@ log = logging.getLogger("yolocli")
 class Stream(LiveSource):
     """RTSP, HTTP MJPEG or any other live address that FFmpeg opens. It reconnects until it is stopped."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, decoder: Decoder) -> None:
         super().__init__()
-        self.address = address
-        self.decoder = Decoder(address, threads=1)  # each further thread would hold a frame back
+        self.decoder = decoder
         self.name, self.rate = self.decoder.name, self.decoder.rate
 
     def receive(self) -> Iterator[Frame]:
@@ -53,7 +52,7 @@ class Stream(LiveSource):
             while not self.stopped.wait(wait):
                 wait = min(2 * wait, LAST_RETRY)
                 with suppress(YoloError):
-                    self.decoder = Decoder(self.address, threads=1)
+                    self.decoder = Decoder(self.decoder.address)
                     log.info("Reconnected to %s.", self.name)
                     break
             else:

@@ -38,12 +38,11 @@ class Window:
         if not visible:
             self.close()
             raise YoloError("There is no display to open a window on.")
-        self.canvas: av.VideoFrame | None = None
-        self.caption = ""
+        self.latest: tuple[av.VideoFrame, float, str] | None = None
 
-    def show(self, canvas: av.VideoFrame, caption: str) -> None:
-        self.canvas, self.caption = canvas, caption
-        aspect = (canvas.width, canvas.height)
+    def show(self, canvas: av.VideoFrame, pixel_aspect: float, caption: str) -> None:
+        self.latest = (canvas, pixel_aspect, caption)
+        aspect = (round(canvas.width * pixel_aspect), canvas.height)
         screen = pygame.display.get_surface()
         if screen is None:
             room = pygame.Rect(0, 0, *pygame.display.get_desktop_sizes()[0]).scale_by(SCREEN_SHARE)
@@ -68,8 +67,8 @@ class Window:
                 pressed.append(Key.QUIT)
             elif event.type == pygame.KEYDOWN and event.key in KEYS:
                 pressed.append(KEYS[event.key])
-            elif event.type in (pygame.WINDOWEXPOSED, pygame.WINDOWSIZECHANGED) and self.canvas:
-                self.show(self.canvas, self.caption)
+            elif event.type in (pygame.WINDOWEXPOSED, pygame.WINDOWSIZECHANGED) and self.latest:
+                self.show(*self.latest)
         return pressed
 
     def close(self) -> None:

@@ -2,13 +2,14 @@
 
 import math
 import struct
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 
 import av
 
-from yolocli.errors import OutputError, writing
+from yolocli.errors import YoloError, writing
 from yolocli.machine import codec_threads
 from yolocli.video.audio import Soundtrack
 from yolocli.video.canvas import COLOUR_TAGS
@@ -81,22 +82,28 @@ class VideoWriter:
     def write(self, frame: Frame, canvas: av.VideoFrame) -> None:
         canvas.pts, canvas.time_base = round((frame.time - self.origin) * TICKS), Fraction(1, TICKS)
         self.ends = frame.time + frame.duration
+        with self.guarded():
+            self.mux(self.track.encode(canvas))
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        failed_before, self.failed = self.failed, True
         try:
             with writing(self.path):
-                self.mux(self.track.encode(canvas))
-        except OutputError:
-            self.failed = True
-            raise
+                yield
+        except av.FFmpegError as error:  # the source's fault and not the disk's, so a batch can go on
+            raise YoloError(
+                f"Cannot save {self.source.name} as MP4: {error.strerror}. Convert it with FFmpeg first."
+            ) from None
+        self.failed = failed_before
 
     def close(self, complete: bool) -> None:
         """If `complete`, the source was read to its end, and what follows the last frame is kept too."""
+        healthy = not self.failed
         try:
-            with writing(self.path), self.container:
-                if not self.failed:
+            with self.guarded(), self.container:
+                if healthy:
                     self.finish(complete)
-        except OutputError:
-            self.failed = True
-            raise
         finally:
             if self.failed:
                 drop_torn_fragment(self.path)
