@@ -60,7 +60,7 @@ def test_a_fast_mode_is_asked_for_and_the_real_one_printed(yolo, plug):
         (cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG")),
     ]
     assert "768x432 at 15 FPS in YUYV" in outcome.err
-    assert "cat" in outcome.err
+    assert "person" in outcome.err
     assert device.released
 
 

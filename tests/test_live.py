@@ -132,7 +132,7 @@ def test_webcam_goes_on_without_a_display_and_records_nothing_unasked(yolo, mjpe
     assert outcome.code == 0
     assert "no display" in outcome.err
     assert "Latency" in outcome.err
-    assert "cat" in outcome.out
+    assert "person" in outcome.out
     assert SECRET not in outcome.out + outcome.err
     assert list(Path().iterdir()) == []
 
@@ -174,7 +174,7 @@ def test_the_window_shows_pauses_saves_and_quits(spawn, mjpeg, fast):
 
     process = spawn("yolo", "webcam", mjpeg.url, "--fast", "-o", "out.mp4", "--records", "r.jsonl", env=env)
     wait_for(lambda: lines_in("r.jsonl") > 5)
-    assert {found.name for found in fast(screenshot()[132:348, 128:512])} >= {"cat"}
+    assert {found.name for found in fast(screenshot()[132:348, 128:512])} >= {"person"}
     press("s")
     (saved,) = wait_for(lambda: [path for path in Path("runs/pictures").glob("*.jpg") if path.stat().st_size])
     assert Image.open(saved).size == (384, 216)

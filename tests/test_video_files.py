@@ -12,7 +12,6 @@ from media import QUICK, SAMPLE, clip, decode, ffmpeg, records, rgb, shared
 from PIL import Image
 
 from yolocli import YoloError
-from yolocli.boxes import iou
 from yolocli.video.file import Excerpt
 from yolocli.video.opening import open_source
 
@@ -36,6 +35,10 @@ def sound(path):
     return np.fromfile(
         ffmpeg("-i", path, "-af", "aresample=8000:async=1:first_pts=0", "-ac", 1, "-f", "s16le", "pcm"), "<i2"
     )
+
+
+def network_input(detector, path):
+    return next(detector.stream(path)).captured.as_input(detector.framing)[0].astype(int)
 
 
 def length(path):
@@ -83,7 +86,7 @@ def test_rotation_tags(yolo, fast, degrees, mirrored):
     plain(yolo, "a.mp4")
     assert np.abs(rgb(decode("out.mp4")[0]) - upright.astype(int)).mean() < 6
     assert decode("out.mp4")[0].rotation == 0
-    assert iou(next(fast.stream("a.mp4")).detections.boxes, fast(upright).boxes[0]).max() > 0.8
+    assert np.abs(network_input(fast, "a.mp4") - network_input(fast, "upright.mp4")).mean() < 5
 
 
 def test_wide_pixels_are_seen_and_saved_in_their_true_shape(yolo, fast):
@@ -91,8 +94,9 @@ def test_wide_pixels_are_seen_and_saved_in_their_true_shape(yolo, fast):
     plain(yolo, source)
     with av.open("out.mp4") as saved:
         assert (saved.streams.video[0].width, saved.streams.video[0].sample_aspect_ratio) == (384, Fraction(2))
-    narrow, square = next(fast.stream(source)).detections, next(fast.stream(SAMPLE)).detections
-    assert iou(narrow.boxes * (2, 1, 2, 1), square.boxes[0]).max() > 0.85
+    assert np.abs(network_input(fast, source) - network_input(fast, SAMPLE)).mean() < 5
+    found = next(fast.stream(source)).detections
+    assert found.boxes[[item.name for item in found].index("person"), 2] < 384 / 2  # in stored pixels
 
 
 def test_a_variable_frame_rate_keeps_its_times(yolo):

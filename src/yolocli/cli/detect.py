@@ -15,7 +15,7 @@ from yolocli.errors import YoloError
 def detect(
     context: Context,
     sources: Annotated[
-        list[str] | None, Argument(metavar="SOURCE...", help="Videos, pictures, folders, globs or URLs.")
+        list[str] | None, Argument(metavar="SOURCE", help="Videos, pictures, folders, globs or URLs.")
     ] = None,
     sample: Annotated[bool, Option("--sample", help="Use the clip that comes with yolocli.")] = False,
     fast: options.Fast = False,

@@ -31,7 +31,7 @@ def given_settings(given: dict[str, Any]) -> dict[str, Any]:
 def train(
     context: Context,
     data: Annotated[
-        list[Path] | None, Argument(metavar="DATA...", help="Data sets: folders, or .yaml, .data or .json files.")
+        list[Path] | None, Argument(metavar="DATA", help="Data sets: folders, or .yaml, .data or .json files.")
     ] = None,
     fast: options.Fast = False,
     model: options.Model = None,

@@ -19,7 +19,7 @@ def parse_size(text: str) -> tuple[int, int]:
 
 def webcam(
     context: Context,
-    camera: Annotated[str, Argument(metavar="[INDEX|DEVICE|URL]", help="Which camera.")] = "0",
+    camera: Annotated[str, Argument(metavar="INDEX|DEVICE|URL", help="Which camera.")] = "0",
     list_: Annotated[bool, Option("--list", help="List this machine's cameras.")] = False,
     size: Annotated[str, Option(metavar="WxH", help="The picture size to ask the camera for.")] = "1280x720",
     fps: Annotated[float, Option(min=1, metavar="RATE", help="The frame rate to ask the camera for.")] = 30,

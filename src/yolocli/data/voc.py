@@ -50,7 +50,8 @@ def list_devkit(path: Path) -> Listing | None:
         lists = {file: split_called(file.stem) for file in visible(year, "ImageSets/Main/*.txt")}
         if both := [file for file in lists if file.stem.lower() == "trainval"]:
             # VOC's own val is half of trainval: too much to do without, so a small part is held out instead.
-            lists = {file: split for file, split in lists.items() if split == "test"} | {both[0]: "train"}
+            lists = {file: split for file, split in lists.items() if split == "test"}
+            lists[both[0]] = "train"
         for file, split in lists.items():
             for stem in read_names(file) if split else ():
                 xml = year / "Annotations" / f"{stem}.xml"
