@@ -114,6 +114,7 @@ def contents(dataset):
 def test_every_layout_reads_the_same(layout, windows):
     folder, files, targets = LAYOUTS[layout]
     write_pictures(folder)
+    write_pictures("runs/detect")
     write(files, windows)
     for target in targets:
         splits = Splits(Path("d", target))

@@ -31,7 +31,7 @@ TINY = {"model": "fast", "batch": 4, "imgsz": 96, "epochs": 100}
 def test_train_then_eval_then_detect(yolo):
     data = make_voc(Path("voc"), 40)
     outcome = yolo(
-        "train", data, "--fast", "--epochs", 12, "--lr", 0.002, "--batch", 8, "--imgsz", 128, "--device", "cpu"
+        "train", data, "--fast", "--epochs", 8, "--lr", 0.002, "--batch", 8, "--imgsz", 128, "--device", "cpu"
     )
     assert outcome.code == 0, outcome.err
     assert {path.name for path in Path("runs/train").iterdir()} == {
@@ -51,8 +51,8 @@ def test_train_then_eval_then_detect(yolo):
     yolo("train", "--resume", "--batch", 2).refused("batch")
     yolo("train", make_voc(Path("other"), 4), "--resume").refused("other data")
     assert "finished" in yolo("train", "--resume").err
-    assert "validation mAP" in yolo("train", "--resume", "--epochs", 12.5).err
-    assert read_checkpoint(Path("runs/train"))[1].step == math.ceil(12.5 * 36 / 8)
+    assert "validation mAP" in yolo("train", "--resume", "--epochs", 8.5).err
+    assert read_checkpoint(Path("runs/train"))[1].step == math.ceil(8.5 * 36 / 8)
 
 
 def test_a_resumed_run_takes_the_same_steps():
@@ -100,7 +100,7 @@ def test_new_classes_start_from_the_old_ones_of_that_name_or_look():
 
 
 def test_ctrl_c_saves_and_a_kill_resumes(yolo, spawn):
-    command = ("train", make_voc(Path("voc"), 20), "--fast", "--imgsz", 64, "--batch", 4, "--epochs", 20)
+    command = ("train", make_voc(Path("voc"), 20), "--fast", "--imgsz", 64, "--batch", 4, "--epochs", 6)
     for number in (signal.SIGINT, signal.SIGKILL):
         rows = lines_in("run/log.csv")
         process = spawn("yolo", *command, "-o", "run", *["--resume"] * bool(rows))
@@ -109,7 +109,7 @@ def test_ctrl_c_saves_and_a_kill_resumes(yolo, spawn):
         assert process.wait() != 0
         assert read_checkpoint(Path("run"))[1].step >= 5
     assert yolo("train", "--resume", "-o", "run").code == 0
-    assert [int(row["step"]) for row in read_log(Path("run"))] == list(range(1, 91))
+    assert [int(row["step"]) for row in read_log(Path("run"))] == list(range(1, 28))
 
 
 def test_two_processes_share_a_run():

@@ -11,6 +11,7 @@ import numpy as np
 
 from yolocli.data.dataset import Dataset, Problem, Sample
 from yolocli.errors import YoloError
+from yolocli.files import RUNS
 from yolocli.pictures import Header, check_end, is_picture, read_header
 
 OVERSHOOT = 0.1  # of the picture: a box that sticks out by less is clipped without a word
@@ -49,9 +50,9 @@ class Listing:
 
 
 def visible(folder: Path, pattern: str = "**/*") -> list[Path]:
-    """Through links, but without hidden files or what macOS adds to archives."""
+    """Through links, but without hidden files, what macOS adds to archives, or our own runs in that folder."""
     found = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 (Path.glob does not follow links)
-    return sorted(folder / name for name in found if "__MACOSX" not in name)
+    return sorted(folder / name for name in found if "__MACOSX" not in name and Path(name).parts[0] != RUNS.name)
 
 
 def pictures_in(folder: Path) -> list[Path]:
