@@ -137,4 +137,4 @@ def test_bench_reports_both_models_beside_the_paper(yolo):
     rows = json.loads(yolo("bench", "--seconds", "0.2", "--json").out)["models"]
     assert [(row["model"], row["paper_fps"]) for row in rows] == [("standard", 45), ("fast", 155)]
     assert all(row["network_fps"] > 0 and "pipeline_fps" in row for row in rows)
-    assert "Pipeline FPS" in yolo("bench", "--fast", "--seconds", "0.1").out
+    assert "Titan X" in yolo("bench", "--fast", "--seconds", "0.1").out

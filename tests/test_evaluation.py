@@ -5,7 +5,7 @@ from media import detections
 from yolocli.data.dataset import Dataset, Sample
 from yolocli.evaluation.coco import coco_ap
 from yolocli.evaluation.error_types import error_types
-from yolocli.evaluation.voc import voc_ap
+from yolocli.evaluation.voc import best_conf, voc_ap
 
 A, B, C, NOWHERE = (0, 0, 10, 10), (20, 0, 30, 10), (40, 0, 50, 10), (70, 70, 80, 80)
 
@@ -83,3 +83,8 @@ def test_each_kind_of_error():
     assert error_types(dataset, found) == dict.fromkeys(
         ("correct", "localisation", "similar", "other", "background"), 20
     )
+
+
+def test_the_default_threshold_is_just_above_the_false_alarms():
+    found = detections((*A, 0.9, 0), (*B, 0.42, 0), (*NOWHERE, 0.33, 0))
+    assert best_conf(Dataset(("cat",), [sample([A, B], [0, 0])]), [found]) == 0.35

@@ -12,6 +12,7 @@ from yolocli.models.heads import GridHead
 from yolocli.models.layers import Architecture, Grid
 from yolocli.models.model import ModelInfo
 from yolocli.models.network import Network
+from yolocli.models.quantise import balanced_round
 from yolocli.sizes import Framing
 
 
@@ -75,3 +76,10 @@ def test_foreign_files_are_refused(metadata, message):
     safetensors.torch.save_file({"x": torch.zeros(1)}, "m.safetensors", metadata)
     with pytest.raises(YoloError, match=message):
         weights.load_network(Path("m.safetensors"))
+
+
+def test_rounding_keeps_each_kernel_s_sum():
+    weight = torch.rand(8, 4, 3, 3, generator=torch.Generator().manual_seed(0)) * 50
+    error = balanced_round(weight) - weight
+    assert error.abs().max() < 1
+    assert error.sum((2, 3)).abs().max() <= 0.5 < (weight.round() - weight).sum((2, 3)).abs().max()

@@ -64,7 +64,7 @@ def bench(
         print(json.dumps({"video": str(video), "size": frame.size, "models": rows}))
         return
     table = Table(
-        "Model", "Weights", "Engine", "Input", "Network FPS", "Pipeline FPS", "Paper FPS", box=None, pad_edge=False
+        "Model", "Weights", "Engine", "Input", "Network\nFPS", "Pipeline\nFPS", "Paper\nFPS", box=None, pad_edge=False
     )
     for row in rows:
         table.add_row(*(str(value or "") for key, value in row.items() if key != "device"))

@@ -10,6 +10,7 @@ from yolocli.detections import Detections
 from yolocli.evaluation.run import Accuracy
 
 MATCH_IOU = 0.5
+CONFS = (0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5)
 
 
 def match(found: Detections, truth: Sample) -> tuple[np.ndarray, np.ndarray]:
@@ -39,14 +40,27 @@ def objects_to_find(dataset: Dataset) -> np.ndarray:
     )
 
 
-def voc_ap(dataset: Dataset, results: Sequence[Detections], eleven_points: bool = True) -> Accuracy:
-    """The mean of the best precision at recall 0, 0.1 … 1 or beyond (2007), or at every recall (2010 on)."""
+def ranked(dataset: Dataset, results: Sequence[Detections]) -> np.ndarray:
+    """The scores, classes and hits of all detections that count, best first, as [3, N]."""
     rows = []
     for truth, found in zip(dataset.samples, results, strict=True):
         hit, counts = match(found, truth)
         rows.append(np.column_stack((found.scores, found.class_ids, hit))[counts])
     table = np.concatenate(rows)
-    _, class_ids, hits = table[np.argsort(-table[:, 0], kind="stable")].T
+    return table[np.argsort(-table[:, 0], kind="stable")].T
+
+
+def best_conf(dataset: Dataset, results: Sequence[Detections]) -> float:
+    """The lowest threshold whose F1 score is within a point of the best."""
+    scores, _, hits = ranked(dataset, results)
+    objects = max(objects_to_find(dataset).sum(), 1)
+    f1 = {conf: 2 * hits[scores > conf].sum() / ((scores > conf).sum() + objects) for conf in CONFS}
+    return next(conf for conf in CONFS if f1[conf] >= max(f1.values()) - 0.01)
+
+
+def voc_ap(dataset: Dataset, results: Sequence[Detections], eleven_points: bool = True) -> Accuracy:
+    """The mean of the best precision at recall 0, 0.1 … 1 or beyond (2007), or at every recall (2010 on)."""
+    _, class_ids, hits = ranked(dataset, results)
 
     accuracy = Accuracy({}, {})
     for class_id, objects in enumerate(objects_to_find(dataset)):

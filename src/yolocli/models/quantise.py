@@ -27,12 +27,27 @@ class RoundedInput(nn.Module):
         return torch.fake_quantize_per_tensor_affine(x, self.step, self.zero, 0, 255)
 
 
+def balanced_round(weight: Tensor) -> Tensor:
+    """Round so that each kernel keeps its sum, by sending the nearest ties the other way.
+
+    Neighbouring inputs are alike, so the error of the sum is most of the error of the output.
+    """
+    rounded = weight.round()
+    kernel = weight[0, 0].numel()
+    error = (weight - rounded).reshape(-1, kernel if kernel > 1 else weight.shape[1])
+    excess = error.sum(1, keepdim=True).round()
+    rank = (error * excess.sign()).argsort(1, descending=True).argsort(1)
+    return (rounded + ((rank < excess.abs()) * excess.sign()).view(weight.shape)).clamp(-WEIGHT_LEVELS, WEIGHT_LEVELS)
+
+
 class RoundedWeight(nn.Module):
-    """Whole steps, of a size for each filter."""
+    """Rounds `weight` in place to whole steps, of a size for each filter."""
 
     def __init__(self, weight: Tensor) -> None:
         super().__init__()
         self.steps = weight.detach().flatten(1).abs().amax(1).clamp(min=1e-8) / WEIGHT_LEVELS
+        steps = self.steps.view(-1, *[1] * (weight.ndim - 1))
+        weight.data = balanced_round(weight.detach() / steps) * steps
         self.zeros = torch.zeros(len(weight), dtype=torch.int32)
 
     def forward(self, weight: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from yolocli.data.render import CpuRenderer, DeviceRenderer
 from yolocli.detector import Detector
 from yolocli.errors import YoloError, writing
 from yolocli.evaluation.run import EVAL_CONF, detect_all, top_1_accuracy
-from yolocli.evaluation.voc import voc_ap
+from yolocli.evaluation.voc import best_conf, voc_ap
 from yolocli.files import RUNS, claim
 from yolocli.machine import keep_freed_memory
 from yolocli.models import weights
@@ -182,6 +182,7 @@ class Trainer:
         pictures = self.material.val
         found = list(detect_all(detector, pictures))
         score = top_1_accuracy(pictures, found) if self.settings.pretrain else voc_ap(pictures, found).map
+        self.info = replace(self.info, conf=best_conf(pictures, found))
         if score >= self.position.best_score:
             self.position.best_score = score
             weights.save(self.run / BEST, self.info, {"model": weights.compact(self.average)})
