@@ -1,3 +1,6 @@
+import ctypes
+import mmap
+import sys
 import threading
 
 import numpy as np
@@ -60,3 +63,12 @@ def test_leaving_the_loop_ends_every_thread(fast):
     for _ in fast.stream(clip("a.mp4", frames=50)):
         break
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("yolo")]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it uses Linux's mprotect")
+def test_nothing_is_read_past_the_end_of_an_array(fast):
+    memory, length = mmap.mmap(-1, 200 * mmap.PAGESIZE), 375 * 500 * 3
+    pixels = np.frombuffer(memory, np.uint8)
+    last_page = ctypes.c_void_p(pixels.ctypes.data + 199 * mmap.PAGESIZE)
+    assert ctypes.CDLL(None).mprotect(last_page, mmap.PAGESIZE, 0) == 0
+    assert fast(pixels[: -mmap.PAGESIZE][-length:].reshape(375, 500, 3)).boxes.shape[1:] == (4,)

@@ -6,7 +6,7 @@ from av.video.reformatter import ColorRange, Colorspace
 
 from yolocli.detections import Detections
 from yolocli.draw import draw, yuv_planes
-from yolocli.video.frame import Frame, reformat
+from yolocli.video.frame import Frame, padded_bytes, reformat
 
 BLACK = (16, 128, 128)
 COLOUR_TAGS = ("colorspace", "color_range", "color_primaries", "color_trc")
@@ -36,7 +36,7 @@ def annotate(frame: Frame, detections: Detections, size: tuple[int, int]) -> av.
             colour["dst_colorspace"] = Colorspace.ITU709
         source = reformat(source, "canvas", frame.orientation.turn(inner), "yuv420p", **colour)
 
-    pixels = np.empty((height * 3 // 2, width), np.uint8)
+    pixels = padded_bytes((height * 3 // 2, width))
     planes = yuv_planes(pixels)
     for plane, stored, step, black in zip(planes, source.planes, (1, 2, 2), BLACK, strict=True):
         rows = np.frombuffer(stored, np.uint8).reshape(stored.height, -1)  # type: ignore[call-overload]

@@ -1,5 +1,6 @@
 """One decoded picture, from any source. It stays in the decoder's format until someone needs another."""
 
+import math
 import threading
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -13,7 +14,14 @@ from av.video.reformatter import VideoReformatter
 
 from yolocli.sizes import Framing, Placement
 
+OVER_READ = 256  # bytes; FFmpeg pads its own buffers by 64
 _scalers = threading.local()
+
+
+def padded_bytes(shape: tuple[int, ...]) -> np.ndarray:
+    """An empty array that FFmpeg may be given: its vector code reads past the end of a picture."""
+    length = math.prod(shape)
+    return np.empty(length + OVER_READ, np.uint8)[:length].reshape(shape)
 
 
 def reformat(raw: av.VideoFrame, purpose: str, size: tuple[int, int], format: str, **colour: int) -> av.VideoFrame:
@@ -64,7 +72,9 @@ class Frame:
 
     @staticmethod
     def wrap(pixels: np.ndarray, bgr: bool = False) -> av.VideoFrame:
-        return av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "bgr24" if bgr else "rgb24")
+        own = padded_bytes(pixels.shape)
+        own[:] = pixels
+        return av.VideoFrame.from_numpy_buffer(own, "bgr24" if bgr else "rgb24")
 
     @property
     def size(self) -> tuple[int, int]:
