@@ -38,10 +38,11 @@ class Framing:
     mode: Literal["aspect", "stretch", "letterbox"] = "aspect"
     fixed: bool = False  # the network takes no other size, so a letterbox is padded to all of it
     grey: int = 127
+    antialias: bool = True  # Darknet's models learnt from pictures scaled without it, and score less with it
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Framing":
-        return cls(tuple(saved["size"]), saved["mode"], saved["fixed"], saved["grey"])
+        return cls(tuple(saved["size"]), saved["mode"], saved["fixed"], saved["grey"], saved["antialias"])
 
     @property
     def imgsz(self) -> int:

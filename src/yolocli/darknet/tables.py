@@ -144,4 +144,4 @@ def read_cfg(path: Path) -> tuple[L.Architecture, Framing]:
     if len({(type(head), head.classes) for head in architecture.heads}) != 1:
         raise YoloError(f"{path} needs [yolo], [region] or [detection] layers of one kind and one number of classes.")
     mode = "letterbox" if net.flag("letter_box") else "stretch"
-    return architecture, Framing(size, mode, fixed=not takes_any_size(architecture))  # type: ignore[arg-type]
+    return architecture, Framing(size, mode, fixed=not takes_any_size(architecture), antialias=False)  # type: ignore[arg-type]

@@ -44,7 +44,8 @@ class Entry:
     releases: tuple[Release, ...] = ()  # in order of preference
 
     def describe(self, architecture: Architecture, classes: tuple[str, ...]) -> ModelInfo:
-        framing = Framing((self.imgsz, self.imgsz), self.mode, fixed=not takes_any_size(architecture))
+        fixed, ours = not takes_any_size(architecture), self.mode == "aspect"
+        framing = Framing((self.imgsz, self.imgsz), self.mode, fixed, antialias=ours)
         return ModelInfo(architecture, classes, framing, conf=0.2 if framing.fixed else 0.3)
 
 

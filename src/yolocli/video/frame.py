@@ -95,7 +95,7 @@ class Frame:
     def as_input(self, framing: Framing) -> tuple[np.ndarray, Placement]:
         """The picture as a network takes it. Detection, evaluation, timing and calibration all come through here."""
         placement = framing.place(self.shown_size)
-        picture = self.rgb(placement.inner)
+        picture = self.rgb(placement.inner) if framing.antialias else cv2.resize(self.rgb(), placement.inner)
         if placement.inner != placement.size:
             left, top = placement.corner
             right, bottom = np.subtract(placement.size, placement.inner) - (left, top)
