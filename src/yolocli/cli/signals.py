@@ -12,8 +12,9 @@ class Interruption:
     signal = 0
 
     def __enter__(self) -> Self:
-        # A signal that is ignored, as under nohup, stays so.
-        self.usual = {n: signal.signal(n, self.note) for n in SIGNALS if signal.getsignal(n) != signal.SIG_IGN}
+        # nohup keeps its effect. A script's background job is born deaf to SIGINT, and hears it here, as FFmpeg does.
+        heard = [n for n in SIGNALS if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN]
+        self.usual = {number: signal.signal(number, self.note) for number in heard}
         return self
 
     def note(self, number: int, frame: object) -> None:
