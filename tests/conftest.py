@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import hypothesis
 import pytest
+import torch
 
 from yolocli import Detector
 from yolocli.cli import log, main
@@ -69,6 +70,12 @@ def spawn():
     for process in processes:
         process.kill()
         process.wait()
+
+
+def on_gpu(*values):
+    """Parameters of a test that needs CUDA."""
+    skip = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+    return pytest.param(*values, marks=[pytest.mark.gpu, skip])
 
 
 def need(program):

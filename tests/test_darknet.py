@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from conftest import on_gpu
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from media import SAMPLE, decode, records, shared
@@ -16,6 +17,8 @@ from yolocli.detections import non_max_suppression
 from yolocli.engines import open_engine
 from yolocli.models.loading import open_model
 from yolocli.models.shapes import grids
+from yolocli.sizes import Framing
+from yolocli.video.frame import Frame
 
 CASES = Path(__file__).parent / "conformance"
 NET = "[net]\nwidth=32\nheight=32\n"
@@ -26,12 +29,7 @@ def corners(rows, size):
     return np.c_[rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2] * (size * 2)
 
 
-gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-
-
-@pytest.mark.parametrize(
-    ("device", "engine"), [("cpu", "torch"), ("cpu", "openvino"), pytest.param("cuda", "torch", marks=gpu)]
-)
+@pytest.mark.parametrize(("device", "engine"), [("cpu", "torch"), ("cpu", "openvino"), on_gpu("cuda", "torch")])
 @pytest.mark.parametrize("case", ["v1", "v1-2015", "v2-tiny", "v3", "v3-tiny"])
 def test_conformance(case, device, engine, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
@@ -41,7 +39,8 @@ def test_conformance(case, device, engine, monkeypatch):
     order = np.arange(len(darknet["boxes"]))
     if case == "v2-tiny":  # Darknet lists a region's boxes anchor by anchor
         order = order.reshape(grids(model.info.architecture, size)[0][2], -1).T.ravel()
-    boxes, scores = open_engine(model, device, engine, "float32").runner(size, False)(picture)
+    opened = open_engine(model, device, engine, "float32")
+    boxes, scores, *_ = opened.infer(opened.prepare(Frame(Frame.wrap(picture)), Framing(size, "stretch")), True, False)
     np.testing.assert_allclose(boxes, corners(darknet["boxes"][order], size), atol=1e-4 * max(size))
     np.testing.assert_allclose(scores, darknet["scores"][order], atol=5e-5)
 

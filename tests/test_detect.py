@@ -133,8 +133,12 @@ def test_help_imports_nothing_heavy():
     assert not {line.split()[-1] for line in run.stderr.splitlines()} & {"torch", "numpy", "cv2", "av", "openvino"}
 
 
-def test_bench_reports_both_models_beside_the_paper(yolo):
-    rows = json.loads(yolo("bench", "--seconds", "0.2", "--json").out)["models"]
-    assert [(row["model"], row["paper_fps"]) for row in rows] == [("standard", 45), ("fast", 155)]
-    assert all(row["network_fps"] > 0 and "pipeline_fps" in row for row in rows)
-    assert "Titan X" in yolo("bench", "--fast", "--seconds", "0.1").out
+def test_bench_reports_a_model_beside_the_paper(yolo, fast):
+    (row,) = json.loads(yolo("bench", "--fast", "--seconds", 0.1, "--json").out)["models"]
+    assert (row["model"], row["weights"], row["paper_fps"]) == ("fast", "trained", 155)
+    assert all(row[figure] > 0 for figure in ("network_fps", "pipeline_fps", "startup_s"))
+    assert 0 < row["latency_ms"]["p50"] <= row["latency_ms"]["p95"] <= row["latency_ms"]["p99"]
+    assert list(row["stage_ms"]) == ["decode", "scale", "network", "nms", "draw", "encode"]
+    assert row["stage_ms"][row["slowest_stage"]] == max(row["stage_ms"].values())
+    yolo("bench", "nothing.mp4").refused("nothing.mp4")
+    assert "Unknown model" in yolo("bench", "--model", "nonesuch").err

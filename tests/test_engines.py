@@ -1,19 +1,22 @@
+import itertools
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import cv2
+import av
 import numpy as np
 import pytest
 import torch
-from media import SAMPLE, sample_picture
+from conftest import on_gpu
+from media import SAMPLE, decode, records, sample_picture
 
+from yolocli import Detector
 from yolocli.boxes import iou
-from yolocli.engines import cache, open_engine
-from yolocli.models.loading import open_model
-
-gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+from yolocli.engines import cache
+from yolocli.engines.scaling import Scaler, plainly_stored
+from yolocli.sizes import Framing
+from yolocli.video.frame import Frame, Orientation
 
 
 @pytest.mark.parametrize(
@@ -22,23 +25,61 @@ gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA
         ("standard", "cpu", "auto", "OpenVINO float32", 1e-3, 0.999),
         ("fast", "cpu", "float32", "OpenVINO float32", 1e-3, 0.999),
         ("fast", "cpu", "auto", "OpenVINO int8", 0.08, 0.9),
-        pytest.param("standard", "cuda", "auto", "CUDA graphs float16", 0.03, 0.97, marks=gpu),
-        pytest.param("fast", "cuda", "auto", "CUDA graphs float16", 0.03, 0.97, marks=gpu),
-        pytest.param("fast", "cuda", "float32", "CUDA graphs float32", 0.01, 0.99, marks=gpu),
+        on_gpu("standard", "cuda", "auto", "CUDA graphs float16", 0.05, 0.95),
+        on_gpu("fast", "cuda", "auto", "CUDA graphs float16", 0.05, 0.95),
+        on_gpu("fast", "cuda", "float32", "CUDA graphs float32", 0.05, 0.95),  # it scales in its own way
     ],
 )
 def test_engines_agree_with_plain_torch(model, device, precision, name, score_error, min_iou):
-    reference = open_engine(open_model(model), "cpu", "torch", "auto").runner(None, False)
-    engine = open_engine(open_model(model), device, "auto", precision)
-    assert engine.name == name
-    wide, tall = cv2.resize(sample_picture(), (352, 192)), cv2.resize(sample_picture()[:, :340], (224, 288))
-    for size, pictures in (((352, 192), [wide, wide[:, ::-1].copy()] * 2), (None, [wide, tall])):
+    reference = Detector(model, imgsz=352, device="cpu", engine="torch")
+    engine = Detector(model, device=device, precision=precision).engine
+    assert str(engine) == name
+    wide, tall = sample_picture(), sample_picture()[:, :340]
+
+    def run(engine, picture, steady):
+        return engine.infer(engine.prepare(Frame(Frame.wrap(picture)), reference.framing), steady, parallel=True)
+
+    for steady, pictures in ((True, [wide, wide[:, ::-1]] * 4), (False, [wide, tall])):
         with ThreadPoolExecutor(engine.lanes) as pool:
-            results = list(pool.map(engine.runner(size, parallel=True), pictures))
-        for picture, (boxes, scores) in zip(pictures, results, strict=True):
-            true_boxes, true_scores = reference(picture)
-            assert np.abs(scores - true_scores).max() < score_error
-            assert iou(boxes, true_boxes)[true_scores.max(1) > 0.1].min() > min_iou
+            results = list(pool.map(run, itertools.repeat(engine), pictures, itertools.repeat(steady)))
+        for picture, found in zip(pictures, results, strict=True):
+            true = run(reference.engine, picture, steady)
+            assert np.abs(found.scores - true.scores).max() < score_error
+            assert iou(found.boxes, true.boxes)[true.scores.max(1) > 0.1].min() > min_iou
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("framing", [Framing((352, 352)), Framing((416, 416), "letterbox", True, antialias=False)])
+@pytest.mark.parametrize(
+    ("format", "colorspace", "color_range", "turned"),
+    [
+        *(("yuv420p", space, 1, False) for space in (1, 2, 5, 6, 7, 9)),
+        *((format, 2, 0, False) for format in ("yuvj422p", "yuv444p", "yuv420p10le", "rgb24", "bgr24", "gray")),
+        ("yuv420p", 1, 2, False),
+        ("yuv420p", 1, 1, True),
+    ],
+)
+def test_torch_scales_a_frame_as_ffmpeg_does(framing, format, colorspace, color_range, turned):
+    picture = sample_picture()[:402, :730]
+    picture[:80] = np.repeat(np.eye(3, dtype=np.uint8) * 200 + 30, 250, 0)[:730]  # colours that tell matrices apart
+    raw = av.VideoFrame.from_ndarray(picture, "rgb24").reformat(format=format)
+    raw.colorspace, raw.color_range = colorspace, color_range
+    frame, device = Frame(raw, orientation=Orientation(turned, turned)), "cuda" if torch.cuda.is_available() else "cpu"
+    layout, planes = plainly_stored(frame, framing)
+    scaled = Scaler(layout, torch.device(device))(torch.from_numpy(np.concatenate(planes)).to(device))
+    error = (255 * scaled[0].permute(1, 2, 0).cpu() - torch.tensor(frame.as_input(framing)[0])).abs()
+    assert error.mean() < 3  # FFmpeg's quick tables are a level or two off
+    assert error.quantile(0.95) < 5
+
+
+@pytest.mark.parametrize("device", [on_gpu("cuda")])
+def test_a_gpu_finds_in_a_video_what_the_cpu_does(yolo, device):
+    outcome = yolo("detect", SAMPLE, "--device", device, "-o", "out.mp4", "--records", "-", "--view", "grid")
+    expected = [result.detections for result in Detector(device="cpu", engine="torch").stream(SAMPLE, stride=10)]
+    assert len(records(outcome.out)) == len(decode("out.mp4")) == len(decode(SAMPLE))
+    for found, true in zip(Detector(device=device).stream(SAMPLE, stride=10), expected, strict=True):
+        assert found.detections[0].name == true[0].name
+        assert iou(found.detections.boxes[0], true.boxes[0]) > 0.9
 
 
 def test_a_prepared_model_runs_without_torch_or_the_network(fast):

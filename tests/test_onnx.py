@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import numpy as np
@@ -94,6 +93,6 @@ def test_an_int8_export_is_small_and_finds_the_same(yolo):
 
 
 def test_bench_says_when_weights_are_random(yolo):
-    outcome = yolo("bench", "--model", "yolov3-tiny", "--imgsz", 64, "--seconds", 0.1, "--json")
-    assert json.loads(outcome.out)["models"][0]["weights"] == "random"
+    outcome = yolo("bench", "--model", "yolov3-tiny", "--imgsz", 64, "--seconds", 0.1, "--precision", "int8")
+    assert all(word in outcome.out for word in ("random", "int8", "Titan X"))
     assert "random" in outcome.err

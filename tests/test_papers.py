@@ -13,8 +13,8 @@ from shapes import make_voc
 
 from yolocli import Detector
 from yolocli.darknet.weights import count_floats
-from yolocli.data.batches import Batch
 from yolocli.data.layouts import Splits
+from yolocli.data.render import Batch
 from yolocli.evaluation.run import detect_all
 from yolocli.evaluation.voc import voc_ap
 from yolocli.models import papers, weights

@@ -2,6 +2,7 @@ import itertools
 import json
 import math
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,11 +10,12 @@ from pathlib import Path
 
 import pytest
 import torch
-from media import lines_in, sample_picture, wait_for
+from conftest import on_gpu
+from media import SAMPLE, lines_in, sample_picture, wait_for
 from PIL import Image
 from shapes import make_voc
 
-from yolocli import YoloError
+from yolocli import Detector, YoloError
 from yolocli.data.layouts import Splits
 from yolocli.models import weights
 from yolocli.models.loading import open_model
@@ -127,14 +129,39 @@ def test_two_processes_share_a_run():
     assert read_checkpoint(Path("runs/train"))[1].step == 3
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-def test_training_on_cuda(yolo):
+@pytest.mark.parametrize("device", [on_gpu("cuda")])
+def test_training_on_a_gpu(yolo, device):
     data = make_voc(Path("voc"), 40, names=("cat", "dog"))
-    assert (
-        yolo("train", data, "--fast", "--teacher", "standard", "--lr", 0.002, "--imgsz", 128, "--device", "cuda").code
-        == 0
-    )
+    options = ("--teacher", "standard", "--lr", 0.002, "--imgsz", 128, "--epochs", 40, "--device", device)
+    assert yolo("train", data, "--fast", *options).code == 0
     assert read_checkpoint(Path("runs/train"))[1].best_score > 80
+
+
+def test_a_checkpoint_of_format_1_goes_on():
+    released = Path(__file__).parent / "released" / "format-1.safetensors"
+    Path("run").mkdir()
+    shutil.copy(released, "run/last.safetensors")
+    shutil.copy(released, "teacher.safetensors")
+    make_voc(Path("voc"), 8)
+    settings, position = read_checkpoint(Path("run"))
+    trainer = Trainer(settings.resumed_with({"epochs": 9}), Path("run"), "cpu", position)
+    for name, part in trainer.parts.items():
+        torch.testing.assert_close(part.state_dict(), weights.read_tensors(released, name), rtol=0, atol=0)
+    assert next(trainer.train()).images == 5 * 4
+
+
+def test_a_transformer_is_a_backbone_and_a_teacher():
+    data = (str(make_voc(Path("voc"), 8)),)
+    small = TINY | {"model": "standard", "scratch": True}
+    next(Trainer(Settings(data, backbone="test_vit", **small), Path("vit"), "cpu").train())
+    student = Trainer(Settings(data, teacher="vit/last.safetensors", **TINY), Path("run"), "cpu")
+    assert len(student.objective.adapters) == 4
+    assert next(student.train()).losses["features"] > 0
+    converted, plain = (
+        next(Detector("vit/last.safetensors", device="cpu", engine=engine).stream(SAMPLE)).candidates
+        for engine in ("openvino", "torch")
+    )
+    torch.testing.assert_close(converted.boxes, plain.boxes, rtol=0, atol=0.05)
 
 
 def test_regrid_gathers_the_cells_that_overlap():

@@ -41,25 +41,26 @@ class Detections:
 
 
 def non_max_suppression(
-    boxes: np.ndarray, scores: np.ndarray, conf: float, iou: float
+    boxes: np.ndarray, scores: np.ndarray, conf: float, iou: float, best: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Choose among [N, 4] boxes with [N, classes] scores. Gives the rows and classes kept, best first.
 
     A box is a candidate for every class that scores above `conf`, and is dropped where a better box of that
-    class overlaps it by more than `iou`.
+    class overlaps it by more than `iou`. If `best` is given, no score of a box is above it.
     """
-    hopeful = np.flatnonzero(scores.max(1, initial=-np.inf) > conf)  # few, so the rest is cheap in any memory order
+    best = scores.max(1, initial=-np.inf) if best is None else best
+    hopeful = (best > conf).nonzero()[0]  # few, so the rest is cheap in any memory order
     boxes, flat = boxes[hopeful], scores[hopeful].ravel()
-    candidates = np.flatnonzero(flat > conf)
+    candidates = (flat > conf).nonzero()[0]
     if len(candidates) > MAX_CANDIDATES:
         candidates = candidates[np.argpartition(flat[candidates], -MAX_CANDIDATES)[-MAX_CANDIDATES:]]
     rows, class_ids = np.divmod(candidates, scores.shape[1])
     kept = [candidates[:0]]
     for class_id in set(class_ids.tolist()):
-        members = np.flatnonzero(class_ids == class_id)
+        members = (class_ids == class_id).nonzero()[0]
         xywh = boxes[rows[members]].astype(np.float64)
         xywh[:, 2:] -= xywh[:, :2]
-        kept.append(members[cv2.dnn.NMSBoxes(xywh, flat[candidates[members]], 0, iou)])  # type: ignore[arg-type]
+        kept.append(members[cv2.dnn.NMSBoxes(xywh, flat[candidates[members]], 0, iou)])
     survivors = np.concatenate(kept)
-    best = survivors[np.argsort(-flat[candidates[survivors]], kind="stable")[:MAX_DETECTIONS]]
-    return hopeful[rows[best]], class_ids[best]
+    ranked = survivors[(-flat[candidates[survivors]]).argsort(kind="stable")[:MAX_DETECTIONS]]
+    return hopeful[rows[ranked]], class_ids[ranked]

@@ -3,7 +3,6 @@
 import difflib
 import functools
 import math
-import threading
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
@@ -51,7 +50,7 @@ class Detector:
         imgsz: the longer side of the network's input. By default, the model's own.
         device: "auto", "cpu", "cuda" or "cuda:N".
         engine: "auto", "openvino", "torch" or "onnxruntime".
-        precision: "auto" for the fastest that keeps the model's accuracy, or "float32".
+        precision: "auto" for the fastest that keeps the model's accuracy, "float32" or "int8".
     """
 
     def __init__(
@@ -79,11 +78,9 @@ class Detector:
         wanted = [classes] if isinstance(classes, str) else classes
         self._wanted = None if wanted is None else np.array(class_numbers(wanted, self.classes), int)
         self.engine = open_engine(self.model, device, engine, precision)
-        self._runner = functools.lru_cache(4)(self.engine.runner)
-        self._compiling = threading.Lock()
 
     def __repr__(self) -> str:
-        return f"<Detector {self.model.name}: {self.engine.name} on {self.engine.device}>"
+        return f"<Detector {self.model.name}: {self.engine} on {self.engine.device}>"
 
     def __call__(self, image: str | Path | np.ndarray | Image.Image, *, bgr: bool = False) -> Detections:
         """Detect in a picture's file, a Pillow image, or [H, W, 3] bytes: RGB, or OpenCV's order if `bgr`."""
@@ -128,13 +125,13 @@ class Detector:
                 yield result
 
     def _detect(self, frame: Frame, conf: float, steady: bool, parallel: bool) -> Result:
-        """`steady` says that the next frame will be of this size too, so it pays to compile for it."""
-        picture, placement = frame.as_input(self.framing)
-        with self._compiling:
-            run = self._runner(placement.size if steady or self.framing.one_size else None, parallel)
-        candidates = Candidates(*run(picture), placement)
+        prepared = self.engine.prepare(frame, self.framing)
+        return self.select(frame, self.engine.infer(prepared, steady or self.framing.one_size, parallel), conf)
+
+    def select(self, frame: Frame, candidates: Candidates, conf: float) -> Result:
+        """From the network's candidates to the frame's detections."""
         scores = candidates.scores if self._wanted is None else candidates.scores[:, self._wanted]
-        rows, columns = non_max_suppression(candidates.boxes, scores, conf, self.iou)
+        rows, columns = non_max_suppression(candidates.boxes, scores, conf, self.iou, candidates.best)
         boxes = candidates.in_source(candidates.boxes[rows], frame.size).clip(0, np.array(frame.size * 2, np.float32))
         class_ids = columns if self._wanted is None else self._wanted[columns]
         seen = (boxes[:, 2:] > boxes[:, :2]).all(1)  # a box may lie wholly in the padding

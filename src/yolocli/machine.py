@@ -3,6 +3,8 @@
 import ctypes
 import math
 import os
+import platform
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +18,21 @@ def allowed_cores() -> int:
         quota, period = map(int, CPU_QUOTA.read_text().split())
         cores = min(cores, math.ceil(quota / period))
     return cores
+
+
+def processor_name() -> str:
+    with suppress(OSError, IndexError):
+        return str(re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())[0])
+    return platform.processor() or platform.machine()
+
+
+def peak_memory() -> int | None:
+    """The most bytes that this process has held in main memory. Windows has no `resource` to tell."""
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def has_nvidia_driver() -> bool:

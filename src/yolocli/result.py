@@ -17,6 +17,7 @@ class Candidates(NamedTuple):
     boxes: np.ndarray  # [N, 4] in input pixels
     scores: np.ndarray  # [N, classes]
     placement: Placement
+    best: np.ndarray | None = None  # [N] each box's highest score, where the engine has it
 
     def in_source(self, boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         """From input pixels to those of a source of this size."""

@@ -24,6 +24,12 @@ class Placement(NamedTuple):
     def corner(self) -> tuple[int, int]:
         return (self.size[0] - self.inner[0]) // 2, (self.size[1] - self.inner[1]) // 2
 
+    @property
+    def margins(self) -> tuple[int, int, int, int]:
+        """Left, right, top, bottom."""
+        left, top = self.corner
+        return left, self.size[0] - self.inner[0] - left, top, self.size[1] - self.inner[1] - top
+
 
 @dataclass(frozen=True)
 class Framing:

@@ -47,7 +47,7 @@ Imgsz = Annotated[
 ]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda[:N]", help="Where the network runs.")]
 Engine = Annotated[str, Option(metavar="auto|openvino|torch|onnxruntime", help="What runs the network.")]
-Precision = Annotated[str, Option(metavar="auto|float32", help="auto is int8 or float16 where the model allows.")]
+Precision = Annotated[str, Option(metavar="auto|float32|int8", help="auto is int8 or float16 where the model allows.")]
 Conf = Annotated[float | None, Option(metavar="0..1", help="Report scores above this. Default: the model's own.")]
 Iou = Annotated[float, Option(metavar="0..1", help="Of two boxes of a class that overlap more, keep the better.")]
 Classes = Annotated[str | None, Option(metavar="NAME,NAME", help="Report only these classes.")]
@@ -69,17 +69,21 @@ def chosen_model(model: str | None, fast: bool) -> str:
     return model or ("fast" if fast else "standard")
 
 
+def detector_options(context: Context) -> dict[str, Any]:
+    """Whichever of them the command has, but for the model."""
+    given = context.params
+    settings = {name: given[name] for name in DETECTOR_OPTIONS if name in given}
+    if given.get("classes") is not None:
+        settings["classes"] = [name.strip() for name in given["classes"].strip(", ").split(",")]
+    return settings
+
+
 def make_detector(context: Context, **fixed: Any) -> "Detector":
-    """From whichever of the detector's options the command has."""
     from yolocli.detector import Detector
     from yolocli.models.layers import Classifier
 
-    given = context.params
-    settings = {name: given[name] for name in DETECTOR_OPTIONS if name in given}
-    settings["model"] = chosen_model(given["model"], given["fast"])
-    if given.get("classes") is not None:
-        settings["classes"] = [name.strip() for name in given["classes"].strip(", ").split(",")]
-    detector = Detector(**settings | fixed)
+    model = chosen_model(context.params["model"], context.params["fast"])
+    detector = Detector(model, **detector_options(context) | fixed)
     if any(isinstance(head, Classifier) for head in detector.model.info.architecture.heads):
         raise YoloError(f"{detector.model.name} is a classifier. Train a detector from it with `yolo train --trunk`.")
     return detector
@@ -88,5 +92,5 @@ def make_detector(context: Context, **fixed: Any) -> "Detector":
 def describe(detector: "Detector") -> dict[str, str]:
     return {
         "Model": f"{detector.model.name} at {detector.framing.imgsz} pixels",
-        "Engine": f"{detector.engine.name} on {detector.engine.device}",
+        "Engine": f"{detector.engine} on {detector.engine.device}",
     }

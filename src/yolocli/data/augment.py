@@ -26,6 +26,7 @@ class Tile(NamedTuple):
     flipped: bool
     colour: np.ndarray  # [3, 4]: from R, G, B, 1 to R, G, B
     saturation: float = 1.0  # a factor on the S of HSV, before `colour`
+    opacity: float = 1.0  # tiles that overlap add up to 1
 
     def objects(self) -> np.ndarray:
         """Those that show, as rows of x1, y1, x2, y2, class."""
@@ -41,7 +42,7 @@ class Tile(NamedTuple):
 class Scene(NamedTuple):
     tiles: list[Tile]
     blur: tuple[int, int] = (1, 1)  # the width and height of a box filter
-    quality: int | None = None  # of a pass through JPEG
+    quality: int = 0  # of a pass through JPEG, if there is one
 
 
 def tile(sample: Sample, place: np.ndarray, room: np.ndarray, rng: np.random.Generator, colour: np.ndarray) -> Tile:
@@ -74,7 +75,14 @@ def default_scene(samples: Sequence[Sample], size: tuple[int, int], stretch: boo
         corner = room[:2] + ((room[2:] - room[:2] - extent) * rng.random(2)).astype(int)
         tiles.append(tile(sample, np.concatenate((corner, corner + extent)), room, rng, random_colour(rng)))
     blur = (int(rng.choice((3, 5))), int(rng.choice((1, 3)))) if rng.random() < 0.05 else (1, 1)
-    return Scene(tiles, blur, int(rng.integers(25, 70)) if rng.random() < 0.05 else None)
+    return Scene(tiles, blur, int(rng.integers(25, 70)) if rng.random() < 0.05 else 0)
+
+
+def blended(scene: Scene, other: Scene, rng: np.random.Generator) -> Scene:
+    """A double exposure (mixup, Zhang et al. 2018), with the objects of both."""
+    share = rng.uniform(0.35, 0.65)
+    layers = ((scene, share), (other, 1 - share))
+    return scene._replace(tiles=[tile._replace(opacity=opacity) for layer, opacity in layers for tile in layer.tiles])
 
 
 def paper_scene(sample: Sample, size: tuple[int, int], rng: np.random.Generator) -> Scene:

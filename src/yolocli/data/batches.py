@@ -1,17 +1,22 @@
-"""Training batches. Each is a pure function of the seed and its plan, so a resumed run sees the same data."""
+"""What goes into each training batch: a pure function of the seed and a plan, so a resumed run sees the same data."""
 
-from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from yolocli.data.augment import Scene, default_scene, paper_scene
+from yolocli.data.augment import Scene, blended, default_scene, paper_scene
 from yolocli.data.dataset import Dataset
 
 MOSAIC = 0.35  # the share of mosaics in a varied batch
 EXTRA_WEIGHT = 0.5  # how often an extra picture is drawn, beside a main one
+
+# A tile with the numbers of its sample and of its picture in the batch, and its other fields in order.
+TILE = np.dtype(
+    [
+        *(("sample", int), ("picture", int), ("place", int, 4), ("window", int, 4), ("flipped", bool)),
+        *(("colour", float, (3, 4)), ("saturation", float), ("opacity", float)),
+    ]
+)
 
 
 class Plan(NamedTuple):
@@ -20,12 +25,17 @@ class Plan(NamedTuple):
     step: int
     size: tuple[int, int]
     style: Literal["varied", "plain", "paper"]
+    blends: float = 0.0  # the share of double exposures in a varied batch
 
 
-class Batch(NamedTuple):
-    pictures: Tensor  # [B, H, W, 3] bytes
-    boxes: Tensor  # [B, M, 4]
-    class_ids: Tensor  # [B, M], -1 in the rows that pad a picture to M objects
+class Draft(NamedTuple):
+    """A batch without its pixels, in few arrays, so that it is cheap to send from another process."""
+
+    size: tuple[int, int]
+    tiles: np.ndarray  # [T] of TILE
+    blurs: list[tuple[int, int]]
+    qualities: list[int]
+    objects: np.ndarray  # [B, M, 5] x1, y1, x2, y2, class; -1 in the rows that pad a picture to M objects
 
 
 def rarity(dataset: Dataset) -> np.ndarray:
@@ -39,16 +49,10 @@ def rarity(dataset: Dataset) -> np.ndarray:
 
 
 class Batches:
-    def __init__(
-        self,
-        main: Dataset,
-        extra: Dataset,
-        seed: int,
-        stretch: bool,
-        render: Callable[[Sequence[Scene], tuple[int, int]], Tensor],
-    ) -> None:
-        self.seed, self.stretch, self.render = seed, stretch, render
+    def __init__(self, main: Dataset, extra: Dataset, seed: int, stretch: bool) -> None:
+        self.seed, self.stretch = seed, stretch
         self.samples = main.samples + extra.samples
+        self.numbers = {sample: number for number, sample in enumerate(self.samples)}
         self.cumulative = np.concatenate((rarity(main), EXTRA_WEIGHT * rarity(extra))).cumsum()
         self.main_total = self.cumulative[len(main.samples) - 1]
 
@@ -56,18 +60,23 @@ class Batches:
         rng = np.random.default_rng((self.seed, plan.step, index))
         if plan.style == "paper":  # every picture alike, as Darknet draws them
             return paper_scene(self.samples[rng.integers(len(self.samples))], plan.size, rng)
-        count = 4 if plan.style == "varied" and rng.random() < MOSAIC else 1
-        total = self.cumulative[-1] if plan.style == "varied" else self.main_total
-        chosen = self.cumulative.searchsorted(rng.uniform(0, total, count))
-        return default_scene([self.samples[i] for i in chosen], plan.size, self.stretch, rng)
 
-    def make(self, plan: Plan, indices: range) -> Batch:
+        def of_samples(count: int, total: float) -> Scene:
+            chosen = self.cumulative.searchsorted(rng.uniform(0, total, count))
+            return default_scene([self.samples[i] for i in chosen], plan.size, self.stretch, rng)
+
+        if plan.style == "plain":
+            return of_samples(1, self.main_total)
+        scene = of_samples(4 if rng.random() < MOSAIC else 1, self.cumulative[-1])
+        return blended(scene, of_samples(1, self.cumulative[-1]), rng) if rng.random() < plan.blends else scene
+
+    def draft(self, plan: Plan, indices: range) -> Draft:
         """These pictures of the plan's batch. Each process of a job takes its own."""
         scenes = [self.scene(plan, index) for index in indices]
         objects = [np.concatenate([tile.objects() for tile in scene.tiles]) for scene in scenes]
         padded = np.full((len(scenes), max(1, *map(len, objects)), 5), -1, np.float32)
         for row, found in zip(padded, objects, strict=True):
             row[: len(found)] = found
-        pictures = self.render(scenes, plan.size)
-        table = torch.from_numpy(padded).to(pictures.device)
-        return Batch(pictures, table[..., :4], table[..., 4].long())
+        tiles = [(self.numbers[t.sample], picture, *t[1:]) for picture, scene in enumerate(scenes) for t in scene.tiles]
+        blurs, qualities = [scene.blur for scene in scenes], [scene.quality for scene in scenes]
+        return Draft(plan.size, np.array(tiles, TILE), blurs, qualities, padded)

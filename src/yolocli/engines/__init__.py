@@ -2,30 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable
-from typing import Protocol
 
-import numpy as np
-
+from yolocli.engines.base import Engine
 from yolocli.errors import YoloError
 from yolocli.machine import has_nvidia_driver
 from yolocli.models.model import Model
 from yolocli.models.onnx import OnnxModel
 
-# From [H, W, 3] RGB bytes to boxes [N, 4] in input pixels and scores [N, classes]. Any thread may call it.
-Runner = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-
 ENGINES = ("auto", "openvino", "torch", "onnxruntime")
-PRECISIONS = ("auto", "float32")
-
-
-class Engine(Protocol):
-    name: str  # such as "OpenVINO int8"
-    device: str  # such as "CPU"
-    lanes: int  # how many pictures are best in flight at once
-
-    def runner(self, size: tuple[int, int] | None, parallel: bool) -> Runner:
-        """For pictures of one size, or of any: `lanes` at a time if `parallel`, else each as soon as can be."""
+PRECISIONS = ("auto", "float32", "int8")
 
 
 def choose_device(device: str) -> str:
@@ -58,10 +43,18 @@ def open_engine(model: Model, device: str, engine: str, precision: str) -> Engin
         if value not in choices:
             raise YoloError(f"Unknown {kind} '{value}'. Use {', '.join(choices)}.")
     is_onnx, exact = isinstance(model, OnnxModel), precision == "float32"
-    cpu_only = engine == "openvino" or (is_onnx and engine == "auto" and not is_installed("onnxruntime-gpu"))
+    cpu_only = (
+        engine == "openvino"
+        or precision == "int8"
+        or (is_onnx and engine == "auto" and not is_installed("onnxruntime-gpu"))
+    )
     device = choose_device("cpu" if cpu_only and device == "auto" else device)
     if engine == "auto":
         engine = "openvino" if device == "cpu" else "onnxruntime" if is_onnx else "torch"
+    if precision == "int8" and engine != "openvino":
+        raise YoloError("Only OpenVINO, on the CPU, runs int8. Leave out --precision, or --engine and --device.")
+    if precision == "int8" and not model.info.input_ranges:
+        raise YoloError(f"{model.name} is not calibrated for int8. Leave out --precision, or see `yolo export --int8`.")
 
     if engine == "openvino":
         if device != "cpu":

@@ -5,7 +5,7 @@ from types import ModuleType
 
 import numpy as np
 
-from yolocli.engines import Runner
+from yolocli.engines.base import Engine, Runner
 from yolocli.errors import YoloError
 from yolocli.machine import allowed_cores
 from yolocli.models.onnx import OnnxModel
@@ -21,10 +21,11 @@ def import_onnxruntime(extra: str) -> ModuleType:
     return onnxruntime
 
 
-class OnnxRuntimeEngine:
-    name = "ONNX Runtime"
+class OnnxRuntimeEngine(Engine):
+    name, precision = "ONNX Runtime", "as exported"
 
     def __init__(self, model: OnnxModel, device: str) -> None:
+        super().__init__()
         on_gpu = device != "cpu"
         runtime = import_onnxruntime("onnx-cuda" if on_gpu else "onnx")
         provider = "CUDAExecutionProvider" if on_gpu else "CPUExecutionProvider"

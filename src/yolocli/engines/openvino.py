@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from yolocli.engines import Runner
+from yolocli.engines.base import Engine, Runner
 from yolocli.engines.cache import cached
 from yolocli.errors import YoloError
 from yolocli.machine import allowed_cores
@@ -76,20 +76,22 @@ def compile_model(model: ov.Model, shape: list[int], streams: int) -> ov.Compile
     return ov.Core().compile_model(model, "CPU", settings)
 
 
-class OpenVinoEngine:
+class OpenVinoEngine(Engine):
+    name = "OpenVINO"
+
     def __init__(self, model: Model, exact: bool) -> None:
+        super().__init__()
         self.onnx = model if isinstance(model, OnnxModel) else None
         if self.onnx:
             try:
                 self.graph = taking_bytes(ov.Core().read_model(self.onnx.file))
             except (RuntimeError, ov.frontend.OpConversionFailure, ov.frontend.GeneralFailure) as error:
                 raise YoloError(f"OpenVINO cannot read {model.name}. Try --engine onnxruntime.") from error
-            precision = "as exported"
+            self.precision = "as exported"
         else:
-            precision = "int8" if model.info.input_ranges and not exact else "float32"
-            self.graph = prepare(model, precision == "int8")
+            self.precision = "int8" if model.info.input_ranges and not exact else "float32"
+            self.graph = prepare(model, self.precision == "int8")
         self.lanes = allowed_cores()
-        self.name = f"OpenVINO {precision}"
         self.device = f"CPU ({self.lanes} core{'s' * (self.lanes > 1)})"
 
     def runner(self, size: tuple[int, int] | None, parallel: bool) -> Runner:

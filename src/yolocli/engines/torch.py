@@ -2,29 +2,24 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from yolocli.engines import Runner
+from yolocli.engines.base import Engine, Runner
 from yolocli.models.model import Model
 from yolocli.models.network import to_input
 
 
-class TorchEngine:
-    name = "torch float32"
-    device = "CPU"
-    lanes = 1
+class TorchEngine(Engine):
+    name, device, lanes = "torch", "CPU", 1
 
-    def __init__(self, model: Model) -> None:
-        self.network = model.network().fold_norms().to(memory_format=torch.channels_last)
-        self.place, self.dtype = torch.device("cpu"), torch.float32
-
-    @torch.inference_mode()
-    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
-        return self.network(to_input(pictures, self.dtype))
+    def __init__(self, model: Model, device: str = "cpu", dtype: torch.dtype = torch.float32) -> None:
+        super().__init__()
+        self.place, self.dtype, self.precision = torch.device(device), dtype, str(dtype).removeprefix("torch.")
+        self.network = model.network().for_inference(self.place, dtype)
 
     def runner(self, size: tuple[int, int] | None, parallel: bool) -> Runner:
+        @torch.no_grad()
         def run(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            boxes, scores = self.forward(torch.tensor(picture, device=self.place)[None])
+            boxes, scores = self.network(to_input(torch.tensor(picture, device=self.place)[None], self.dtype))
             return boxes[0].cpu().numpy(), scores[0].cpu().numpy()
 
         return run

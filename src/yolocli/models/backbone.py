@@ -1,8 +1,7 @@
-"""An ImageNet network from timm, as the first rows of a table."""
+"""A pretrained network from timm, as the first rows of a table."""
 
 import logging
-from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import timm
 import torch
@@ -13,36 +12,75 @@ from yolocli.models.layers import BACKBONE_STRIDES
 
 
 class Backbone(nn.Module):
+    body: Any
     mean: Tensor
     std: Tensor
+    channels: list[int]
+    early_layers: list[nn.Module]  # those that make the stride-8 map
+    rate: float  # its share of the learning rate: it starts out knowing a lot
+    is_transformer = False
 
-    def __init__(self, name: str, pretrained: bool) -> None:
+    def __init__(self, name: str, pretrained: bool, **options: Any) -> None:
         super().__init__()
-        # timm also takes "hf-hub:" and "local-dir:" names, which a weights file must not make us open.
-        if ":" in name or not timm.is_model(name):
-            raise YoloError(f"Unknown backbone '{name}'. Use a timm name, such as resnet18.a1_in1k.")
         logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier goes unused
         try:
-            body = timm.create_model(name, pretrained, features_only=True, out_indices=(-3, -2, -1))
+            self.body = timm.create_model(name, pretrained, **options)
         except (OSError, RuntimeError) as error:
             reason = str(error).partition("\n")[0]
             raise YoloError(f"Cannot get backbone '{name}': {reason} Check the name and the network.") from error
-        self.body: Any = cast(Any, body)
-        if tuple(self.body.feature_info.reduction()) != BACKBONE_STRIDES:
-            raise YoloError(f"Backbone '{name}' has no maps at strides 8, 16 and 32. Use a convolutional one.")
-        self.channels: list[int] = self.body.feature_info.channels()
         for key in ("mean", "std"):
             self.register_buffer(key, torch.tensor(self.body.pretrained_cfg[key]).view(1, 3, 1, 1))
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        return list(self.body((images - self.mean) / self.std))
+        return self.maps((images - self.mean) / self.std)
 
-    @cached_property
-    def early_layers(self) -> list[nn.Module]:
-        """The layers that make the stride-8 map. They hold few weights but take half of a step's time."""
+    def maps(self, images: Tensor) -> list[Tensor]:
+        return list(self.body(images))
+
+
+class Convolutional(Backbone):
+    rate = 0.3
+
+    def __init__(self, name: str, pretrained: bool) -> None:
+        super().__init__(name, pretrained, features_only=True, out_indices=(-3, -2, -1))
+        if tuple(self.body.feature_info.reduction()) != BACKBONE_STRIDES:
+            raise YoloError(f"Backbone '{name}' has no maps at strides 8, 16 and 32. Use a convolutional one or a ViT.")
+        self.channels = self.body.feature_info.channels()
         # Some of timm's feature extractors flatten "blocks.2" into "blocks_2".
         last = self.body.feature_info.module_name()[0].replace(".", "_")
         names, modules = zip(*self.body.named_modules(), strict=True)
-        end = modules[[name.replace(".", "_") for name in names].index(last)]
-        *_, final = end.modules()
-        return [module for module in modules[: modules.index(final) + 1] if list(module.parameters(False))]
+        *_, final = modules[[name.replace(".", "_") for name in names].index(last)].modules()
+        self.early_layers = [layer for layer in modules[: modules.index(final) + 1] if list(layer.parameters(False))]
+
+
+class Transformer(Backbone):
+    """A plain vision transformer works at one stride. Its maps after 2, 3 and 4 quarters of its depth are resized."""
+
+    rate = 0.04
+    is_transformer = True
+    PATCH = 16
+
+    def __init__(self, name: str, pretrained: bool) -> None:
+        super().__init__(name, pretrained, patch_size=self.PATCH, dynamic_img_size=True, num_classes=0)
+        for token in self.body.parameters(recurse=False):  # positions, and the class's token
+            token.requires_grad_(False)
+        self.depths = [len(self.body.blocks) * quarters // 4 - 1 for quarters in (2, 3, 4)]
+        self.body.prune_intermediate_layers(self.depths)
+        self.channels = [self.body.embed_dim] * 3
+        self.early_layers = [self.body.patch_embed, self.body.norm_pre, *self.body.blocks[: self.depths[0] + 1]]
+
+    def maps(self, images: Tensor) -> list[Tensor]:
+        tokens = self.body.forward_intermediates(
+            images, self.depths, norm=True, output_fmt="NLC", intermediates_only=True
+        )
+        grid = (images.shape[2] // self.PATCH, images.shape[3] // self.PATCH)
+        fine, middle, coarse = (part.contiguous().unflatten(1, grid).permute(0, 3, 1, 2) for part in tokens)
+        return [nn.functional.interpolate(fine, scale_factor=2.0), middle, nn.functional.avg_pool2d(coarse, 2)]
+
+
+def build_backbone(name: str, pretrained: bool) -> Backbone:
+    # timm also takes "hf-hub:" and "local-dir:" names, which a weights file must not make us open.
+    if ":" in name or not timm.is_model(name):
+        raise YoloError(f"Unknown backbone '{name}'. Use a timm name, such as resnet18.a1_in1k.")
+    is_transformer = timm.models.is_model_in_modules(name, ["vision_transformer"])
+    return (Transformer if is_transformer else Convolutional)(name, pretrained)

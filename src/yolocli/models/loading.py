@@ -1,5 +1,6 @@
 """From a name or a path to a model."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from yolocli.darknet.weights import darknet_model
 from yolocli.downloads import fetch_any
 from yolocli.errors import YoloError
 from yolocli.models.catalog import BUNDLED, CATALOG, bundled_file
+from yolocli.models.layers import Weighted
 from yolocli.models.model import Model
 from yolocli.models.weights import open_weights
 
@@ -20,10 +22,13 @@ def is_untrained(name: str) -> bool:
     return name in CATALOG and name not in BUNDLED and not CATALOG[name].releases
 
 
-def random_model(name: str) -> Model:
-    """Only for timing."""
+def random_model(name: str, int8: bool = False) -> Model:
+    """Only for timing, on which neither the weights nor the ranges of int8 have an effect."""
     entry = CATALOG[name]
     described = entry.describe(entry.table(len(entry.classes)), entry.classes)
+    if int8:
+        layers = described.architecture.layers
+        described = replace(described, input_ranges=tuple((-1, 4) for layer in layers if isinstance(layer, Weighted)))
 
     def network() -> "Network":
         from yolocli.models.network import Network

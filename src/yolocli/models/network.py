@@ -19,9 +19,9 @@ class Network(nn.Module):
         self.architecture = architecture
         self.backbone = None
         if architecture.backbone:
-            from yolocli.models.backbone import Backbone  # importing timm takes seconds
+            from yolocli.models.backbone import build_backbone  # importing timm takes seconds
 
-            self.backbone = Backbone(architecture.backbone, pretrained)
+            self.backbone = build_backbone(architecture.backbone, pretrained)
         self.rows = trace(architecture, self.backbone.channels) if self.backbone else trace(architecture)
         self.layers = nn.ModuleList()
         self.heads: dict[int, HeadModule] = {}  # by row
@@ -53,6 +53,14 @@ class Network(nn.Module):
         """Merge the table's batch norms into their convolutions, for inference."""
         for block in self.blocks():
             block.fold_norm()
+        return self
+
+    def for_inference(self, device: torch.device, dtype: torch.dtype) -> Self:
+        """With batch norm folded and channels last. The heads go on decoding in float32."""
+        self.fold_norms().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for part in (self.backbone, *self.blocks()):
+            if part:
+                part.to(dtype)
         return self
 
     def stride(self, row: int) -> int:

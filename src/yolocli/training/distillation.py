@@ -21,14 +21,20 @@ FEATURE_WEIGHT = 8.0  # at the start; it falls to half, as the boxes come to mat
 MIN_SCORE = 0.05  # below this, the teacher's box is no guide
 
 
-def taps(network: Network) -> list[int]:
-    """Three rows of the table: the trunk's last map at stride 16, then the last hidden maps at 32 and at 16."""
+def taps(network: Network, teacher: Network) -> list[int]:
+    """Rows of the table: the trunk's last map at stride 16, then the last hidden maps at 32 and at 16.
+
+    A transformer's own last map knows of far more than the classes, so with such a teacher it is a fourth.
+    """
     strides = [network.stride(row) for row in range(len(network.rows))]
     convolutions = (row for row, (layer, _, _) in enumerate(network.rows) if isinstance(layer, Conv))
     hidden = {strides[row]: row for row in convolutions if row + 1 not in network.heads}
     if not {16, 32} <= hidden.keys() or not isinstance(network.architecture.heads[0], Grid):
         raise YoloError("--teacher works between models of the standard and fast kinds. Leave it out.")
-    return [strides.index(32) - 1, hidden[32], hidden[16]]
+    rows = [strides.index(32) - 1, hidden[32], hidden[16]]
+    if teacher.backbone and teacher.backbone.is_transformer:
+        rows.append(strides.index(32) if network.backbone else hidden[32])
+    return rows
 
 
 class Lesson(nn.Module):
@@ -36,7 +42,7 @@ class Lesson(nn.Module):
 
     def __init__(self, teacher: Network) -> None:
         super().__init__()
-        self.teacher, self.rows = teacher, taps(teacher)
+        self.teacher, self.rows = teacher, taps(teacher, teacher)
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         maps = self.teacher.maps(images)
@@ -45,8 +51,8 @@ class Lesson(nn.Module):
 
 def lesson_runner(lesson: Lesson, device: torch.device) -> Callable[[Tensor], tuple[Tensor, ...]]:
     if device.type != "cpu":
-        lesson.to(device)
-        return torch.no_grad()(lambda pictures: lesson(to_input(pictures)))
+        lesson.teacher.for_inference(device, torch.float16)
+        return torch.no_grad()(lambda pictures: lesson(to_input(pictures, torch.float16)))
     from yolocli.engines.openvino import compile_model, convert
 
     request = compile_model(convert(lesson), [-1, -1, -1, 3], streams=1).create_infer_request()
@@ -80,7 +86,7 @@ class Distiller:
             raise YoloError(f"The teacher does not know {', '.join(missing)}. Train one on this data first.")
         teacher = opened.network()
         lesson = Lesson(teacher)
-        self.rows = taps(student)
+        self.rows = taps(student, teacher)
         self.teacher_strides = list(map(teacher.stride, teacher.heads))
         self.student_strides = list(map(student.stride, student.heads))
         self.adapters = nn.ModuleList(
@@ -105,7 +111,7 @@ class Distiller:
         errors = [
             nn.functional.mse_loss(
                 adapter(maps[row].float()),
-                nn.functional.batch_norm(wanted, None, None, training=True, eps=1e-3),
+                nn.functional.batch_norm(wanted.float(), None, None, training=True, eps=1e-3),
             )
             for adapter, row, wanted in zip(self.adapters, self.rows, features, strict=True)
         ]

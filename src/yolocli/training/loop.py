@@ -5,7 +5,6 @@ import itertools
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +12,9 @@ from typing import NamedTuple
 import torch
 from torch import nn
 
-from yolocli.data.batches import Batch, Batches
-from yolocli.data.render import CpuRenderer, DeviceRenderer
+from yolocli.data.batches import Batches, Plan
+from yolocli.data.loader import Loader
+from yolocli.data.render import Batch
 from yolocli.detector import Detector
 from yolocli.errors import YoloError, writing
 from yolocli.evaluation.run import EVAL_CONF, detect_all, top_1_accuracy
@@ -71,12 +71,10 @@ class Trainer:
         else:
             self.material = Material.read(settings)
             network, self.info = starting_point(settings, self.material.train)
-        where, framing, workers = self.team.device, self.info.framing, workers or self.team.cores
+        where, framing = self.team.device, self.info.framing
         on_gpu = where.type == "cuda"
-        render = DeviceRenderer(workers, where, framing.imgsz) if on_gpu else CpuRenderer(workers)
-        self.batches = Batches(
-            self.material.train, self.material.extra, settings.seed, framing.mode == "stretch", render
-        )
+        batches = Batches(self.material.train, self.material.extra, settings.seed, framing.mode == "stretch")
+        self.loader = Loader(batches, workers or self.team.cores, where, framing.imgsz)
 
         self.network = network.to(where, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network).eval() if self.recipe.average else self.network
@@ -100,9 +98,8 @@ class Trainer:
                 self.run = run or claim(self.run, folder=True)
                 self.run.mkdir(parents=True, exist_ok=True)
             run_folder.write_settings(self.run, settings)
-            run_folder.write_samples(
-                self.run, self.batches.make(self.recipe.plan(0, 0.8, framing), range(16)), self.info.classes
-            )
+            samples = self.loader.batch(self.recipe.plan(0, 0.8, framing), range(16))
+            run_folder.write_samples(self.run, samples, self.info.classes)
             self.save()
 
     @property
@@ -113,24 +110,16 @@ class Trainer:
     def progress(self) -> float:
         return self.progress_at(self.position.step)
 
+    def epochs_at(self, step: int) -> float:
+        return step * self.settings.batch / len(self.loader.batches.samples)
+
     def progress_at(self, step: int) -> float:
-        epochs = step * self.settings.batch / len(self.batches.samples)
-        limits = ((self.position.seconds, self.settings.seconds), (epochs, self.settings.epochs))
+        limits = ((self.position.seconds, self.settings.seconds), (self.epochs_at(step), self.settings.epochs))
         return min(max(done / limit for done, limit in limits if limit), 1.0)
 
-    def upcoming_batches(self) -> Iterator[Batch]:
-        def make(step: int) -> Batch:
-            plan = self.recipe.plan(step, self.progress_at(step), self.info.framing)
-            return self.batches.make(plan, range(self.team.rank, self.settings.batch, self.team.size))
-
-        steps = itertools.count(self.position.step)
-        if self.team.device.type == "cpu":  # working ahead would only take cores from the network
-            yield from map(make, steps)
-        with ThreadPoolExecutor(1) as loader:
-            ready = loader.submit(make, next(steps))
-            for step in steps:
-                ready, batch = loader.submit(make, step), ready.result()
-                yield batch
+    def plan(self, step: int) -> Plan:
+        plan = self.recipe.plan(step, self.progress_at(step), self.info.framing)
+        return plan._replace(blends=self.recipe.blends(self.epochs_at(step))) if self.settings.teacher else plan
 
     def prepare_step(self) -> nn.Module:
         """Set what learns at this point of the run."""
@@ -175,7 +164,7 @@ class Trainer:
         self.average.eval()
         if suits_int8(self.average):
             plans = (self.recipe.plan(step, 1, self.info.framing) for step in range(3))
-            ranges = calibrate(self.average, (self.batches.make(plan, range(16)).pictures for plan in plans))
+            ranges = calibrate(self.average, (self.loader.batch(plan, range(16)).pictures for plan in plans))
             self.info = replace(self.info, input_ranges=ranges)
         self.save()
         detector = Detector(self.run / LAST, conf=EVAL_CONF, device=str(self.team.device), engine="torch")
@@ -194,7 +183,8 @@ class Trainer:
         saved = time.monotonic()
         started, logged, stop = saved - position.seconds, self.progress, 0.0
         sums: Counter[str] = Counter()
-        batches = self.upcoming_batches()
+        plans = map(self.plan, itertools.count(position.step))
+        batches = self.loader.stream(plans, range(team.rank, settings.batch, team.size))
         while not self.finished and not stop:
             losses = self.step(next(batches))
             position.seconds, stop = team.most(time.monotonic() - started, interrupted())

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from yolocli.data.batches import Batch
+from yolocli.data.render import Batch
 from yolocli.models.network import Network, to_input
 from yolocli.training.distillation import Distiller
 from yolocli.training.losses import network_loss

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from yolocli.models.network import Network
 
-BACKBONE_RATE = 0.3  # of the learning rate: the backbone starts out knowing a lot
 WEIGHT_DECAY = 0.05
 MOMENTUM = 0.95
 
@@ -99,7 +98,7 @@ class Optimiser:
 
 def muon_and_adamw(network: Network, adapters: nn.Module) -> Optimiser:
     kernels = []
-    rates: dict[Tensor, float] = dict.fromkeys(network.backbone.parameters() if network.backbone else (), BACKBONE_RATE)
+    rates: dict[Tensor, float] = dict.fromkeys(body.parameters(), body.rate) if (body := network.backbone) else {}
     for block in network.blocks():
         if not isinstance(block.conv, nn.Conv2d):  # Adam moves every weight alike, so many inputs make a large step
             rates[block.conv.weight] = min(8 / block.conv.weight.shape[-1] ** 0.5, 1)

@@ -25,6 +25,10 @@ class DefaultRecipe:
         """The share of the full learning rate: warm up, hold, then fall in a straight line."""
         return max(min(progress / 0.02, 1, (1 - progress) / 0.7), 0.01)
 
+    def blends(self, epochs: float) -> float:
+        """The share of double exposures. Once the pictures are well known, they give a teacher new ones to explain."""
+        return 0.35 * min(epochs / 30, 1)
+
     def plan(self, step: int, progress: float, framing: Framing) -> Plan:
         """Crops are mostly enlarged, so objects reach their scale at `imgsz` in an input that is a little smaller."""
         share = next(share for until, share in self.SIZES if progress <= until)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from yolocli.data.batches import Batch
+from yolocli.data.render import Batch
 from yolocli.detections import Detections
 from yolocli.draw import draw
 from yolocli.errors import writing

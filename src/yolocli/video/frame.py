@@ -92,13 +92,15 @@ class Frame:
         scaled = reformat(self.raw, "input" if size else "whole", self.orientation.turn(size or self.size), "rgb24")
         return np.ascontiguousarray(self.orientation.apply(scaled.to_ndarray()))
 
+    def scaled(self, size: tuple[int, int], antialias: bool) -> np.ndarray:
+        return self.rgb(size) if antialias else cv2.resize(self.rgb(), size)
+
     def as_input(self, framing: Framing) -> tuple[np.ndarray, Placement]:
-        """The picture as a network takes it. Detection, evaluation, timing and calibration all come through here."""
+        """The picture as a network takes it. `engines/scaling.py` does the same on a GPU."""
         placement = framing.place(self.shown_size)
-        picture = self.rgb(placement.inner) if framing.antialias else cv2.resize(self.rgb(), placement.inner)
+        picture = self.scaled(placement.inner, framing.antialias)
         if placement.inner != placement.size:
-            left, top = placement.corner
-            right, bottom = np.subtract(placement.size, placement.inner) - (left, top)
+            left, right, top, bottom = placement.margins
             picture = cv2.copyMakeBorder(
                 picture, top, bottom, left, right, cv2.BORDER_CONSTANT, value=[framing.grey] * 3
             )

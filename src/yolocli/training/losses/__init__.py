@@ -3,7 +3,7 @@
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from yolocli.data.batches import Batch
+from yolocli.data.render import Batch
 from yolocli.models.heads import AnchorHead, GridHead, YoloV1Head
 from yolocli.models.network import Network
 from yolocli.training.losses.assignment import assign

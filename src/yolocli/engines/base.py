@@ -1,0 +1,50 @@
+"""What every engine offers."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from yolocli.result import Candidates
+from yolocli.sizes import Framing
+from yolocli.video.frame import Frame
+
+# From [H, W, 3] RGB bytes to boxes [N, 4] in input pixels and scores [N, classes]. Any thread may call it.
+Runner = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+KEPT_RUNNERS = 4
+
+
+class Engine(ABC):
+    name: str  # such as "OpenVINO"
+    precision: str  # such as "int8"
+    device: str  # such as "CPU (2 cores)"
+    lanes: int  # how many pictures are best in flight at once
+
+    def __init__(self) -> None:
+        self._runners: dict[tuple[tuple[int, int] | None, bool], Runner] = {}
+        self._compiling = threading.Lock()
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.precision}"
+
+    @abstractmethod
+    def runner(self, size: tuple[int, int] | None, parallel: bool) -> Runner:
+        """For pictures of one size, or of any: `lanes` at a time if `parallel`, else each as soon as can be."""
+
+    def prepare(self, frame: Frame, framing: Framing) -> Any:
+        """The frame as `infer` takes it."""
+        return frame.as_input(framing)
+
+    def infer(self, prepared: Any, steady: bool, parallel: bool) -> Candidates:
+        """`steady` says that the next input will be of this size too, so it pays to compile for it."""
+        picture, placement = prepared
+        kind = (placement.size if steady else None, parallel)
+        with self._compiling:
+            if kind not in self._runners:
+                self._runners = dict([*self._runners.items(), (kind, self.runner(*kind))][-KEPT_RUNNERS:])
+            run = self._runners[kind]
+        boxes, scores = run(picture)
+        return Candidates(boxes, scores, placement)
