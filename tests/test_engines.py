@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -25,16 +26,16 @@ from yolocli.video.frame import Frame, Orientation
         ("standard", "cpu", "auto", "OpenVINO float32", 1e-3, 0.999),
         ("fast", "cpu", "float32", "OpenVINO float32", 1e-3, 0.999),
         ("fast", "cpu", "auto", "OpenVINO int8", 0.08, 0.9),
-        on_gpu("standard", "cuda", "auto", "CUDA graphs float16", 0.05, 0.95),
-        on_gpu("fast", "cuda", "auto", "CUDA graphs float16", 0.05, 0.95),
-        on_gpu("fast", "cuda", "float32", "CUDA graphs float32", 0.05, 0.95),  # it scales in its own way
+        on_gpu("standard", "cuda", "auto", "CUDA graphs float16", 0.03, 0.97),
+        on_gpu("fast", "cuda", "auto", "CUDA graphs float16", 0.03, 0.97),
+        on_gpu("fast", "cuda", "float32", "CUDA graphs float32", 0.01, 0.99),
     ],
 )
 def test_engines_agree_with_plain_torch(model, device, precision, name, score_error, min_iou):
     reference = Detector(model, imgsz=352, device="cpu", engine="torch")
     engine = Detector(model, device=device, precision=precision).engine
     assert str(engine) == name
-    wide, tall = sample_picture(), sample_picture()[:, :340]
+    wide, tall = cv2.resize(sample_picture(), (352, 192)), cv2.resize(sample_picture()[:, :340], (288, 352))
 
     def run(engine, picture, steady):
         return engine.infer(engine.prepare(Frame(Frame.wrap(picture)), reference.framing), steady, parallel=True)
