@@ -245,3 +245,16 @@ def test_a_linked_folder_is_followed_and_a_cut_picture_left_out():
 def test_overlapping_data_sets_do_not_leak_held_out_pictures():
     material = Material.read(Settings((str(make_voc(Path("voc"), 20)),), extra=("voc",)))
     assert len(material.extra.samples) == len(material.train.samples) == 18
+
+
+@pytest.mark.parametrize("layout", ["devkit", "ultralytics", "darknet", "coco", "roboflow-coco", "labelimg"])
+def test_the_folder_s_own_name_is_the_split_only_if_nothing_within_names_one(layout):
+    folder, files, _ = LAYOUTS[layout]
+    write_pictures(folder)
+    write(files)
+    Path("d").rename("test")
+    if layout == "labelimg":
+        with pytest.raises(YoloError, match=r"it has 2 test.*rename it"):
+            Splits(Path("test")).read("train")
+    else:
+        assert split_sizes("test") == {"train": 2}

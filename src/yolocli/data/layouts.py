@@ -7,7 +7,18 @@ from pathlib import Path
 
 from yolocli.data.coco import list_coco
 from yolocli.data.dataset import Dataset
-from yolocli.data.listing import Entry, Label, Labels, Listing, load, pictures_in, split_among, split_called, visible
+from yolocli.data.listing import (
+    UNNAMED,
+    Entry,
+    Label,
+    Labels,
+    Listing,
+    load,
+    pictures_in,
+    split_among,
+    split_called,
+    visible,
+)
 from yolocli.data.voc import list_devkit, list_loose_xml
 from yolocli.data.yolo_txt import list_darknet, list_loose_txt, list_yaml
 from yolocli.errors import YoloError
@@ -58,9 +69,12 @@ class Splits:
 
     def __init__(self, path: Path, classify: bool = False) -> None:
         self.path, self.listing = path, recognise(path, classify)
-        own = split_called((path if path.is_dir() else path.parent).resolve().name)
-        if own and self.listing.splits.keys() == {"train"}:  # one split's folder was given
-            self.listing.splits = {own: self.listing.splits["train"]}
+        unnamed = self.listing.splits.pop(UNNAMED, [])
+        # If nothing within names a split, one split's folder may have been given.
+        self.own = (
+            None if self.listing.splits else split_called((path if path.is_dir() else path.parent).resolve().name)
+        )
+        self.listing.add(self.own or "train", unnamed)
         # Files often give one set of pictures twice, and a test picture must never teach or choose anything.
         self.parts: dict[str, list[Entry]] = {}
         taken: set[Path] = set()
@@ -90,7 +104,8 @@ class Splits:
         entries = [entry for name, part in self.parts.items() if split in (name, "all") for entry in part]
         if not entries:
             others = ", ".join(f"{len(part)} {name}" for name, part in self.parts.items() if part) or "none"
-            raise YoloError(f"{self.path} has no {split} pictures (it has {others}). Add some, or give another folder.")
+            remedy = "The folder's name decides that: rename it" if self.own else "Add some"
+            raise YoloError(f"{self.path} has no {split} pictures (it has {others}). {remedy}, or give another folder.")
         dataset = load(entries, self.listing.classes)
         if not dataset.samples or (split == "train" and not dataset.counts()):
             reason = ": ".join(dataset.problems[0]) if dataset.problems else f"{entries[0].file} lists no object"

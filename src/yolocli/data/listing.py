@@ -16,6 +16,7 @@ from yolocli.pictures import Header, check_end, is_picture, read_header
 
 OVERSHOOT = 0.1  # of the picture: a box that sticks out by less is clipped without a word
 SPLIT_NAME = re.compile(r"(train|val|test)(ing|id|idation)?[-_ ]?(\d*|set|data|images)", re.I)
+UNNAMED = ""  # the split of pictures whose path names none
 # The EXIF orientations that swap x and y, and whether each is then mirrored.
 TURNS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 
@@ -43,7 +44,7 @@ class Entry(NamedTuple):
 class Listing:
     layout: str
     classes: tuple[str, ...] = ()  # if the layout declares them
-    splits: dict[str, list[Entry]] = field(default_factory=dict)  # train, val and test, where there are such
+    splits: dict[str, list[Entry]] = field(default_factory=dict)  # train, val, test and UNNAMED, where there are such
 
     def add(self, split: str, entries: Iterable[Entry]) -> None:
         self.splits.setdefault(split, []).extend(entries)
@@ -66,7 +67,7 @@ def split_called(name: str) -> str | None:
 
 def split_among(names: Iterable[str]) -> str:
     """By the last of a path's parts that names one."""
-    return ["train", *filter(None, map(split_called, names))][-1]
+    return [UNNAMED, *filter(None, map(split_called, names))][-1]
 
 
 def nearest(path: Path, others: Iterable[Path]) -> Path | None:
