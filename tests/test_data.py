@@ -258,3 +258,18 @@ def test_the_folder_s_own_name_is_the_split_only_if_nothing_within_names_one(lay
             Splits(Path("test")).read("train")
     else:
         assert split_sizes("test") == {"train": 2}
+
+
+def test_a_val_within_train_is_kept_and_no_other_data_set_s_test_is_validated_on():
+    for folder in ("a", "b", "c"):
+        write_pictures(f"images/{folder}")
+        write({f"labels/{folder}/a.txt": TXT})
+    write(
+        {
+            "one.yaml": "train: images\nval: [images/b, images/c]\nnames: [cat, dog]",
+            "two.yaml": "train: images/a\ntest: images/c\nnames: [cat, dog]",
+        }
+    )
+    assert split_sizes("d/one.yaml") == {"train": 2, "val": 4}
+    material = Material.read(Settings(("d/one.yaml",), extra=("d/two.yaml",)))
+    assert {sample.path.parent.name for sample in material.val.samples} == {"b"}

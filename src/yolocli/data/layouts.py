@@ -64,6 +64,10 @@ def recognise(path: Path, classify: bool) -> Listing:
     )
 
 
+def without(entries: dict[Path, Entry], others: dict[Path, Entry]) -> dict[Path, Entry]:
+    return {picture: entry for picture, entry in entries.items() if picture not in others}
+
+
 class Splits:
     """The parts of one data set, with no picture in two. Labels are read when a part is asked for."""
 
@@ -76,12 +80,13 @@ class Splits:
         )
         self.listing.add(self.own or "train", unnamed)
         # Files often give one set of pictures twice, and a test picture must never teach or choose anything.
-        self.parts: dict[str, list[Entry]] = {}
-        taken: set[Path] = set()
-        for split in ("test", "train", "val"):
-            distinct = {entry.picture.resolve(): entry for entry in self.listing.splits.get(split, [])}
-            self.parts[split] = [entry for picture, entry in distinct.items() if picture not in taken]
-            taken |= distinct.keys()
+        test, train, val = (
+            {entry.picture.resolve(): entry for entry in self.listing.splits.get(split, [])}
+            for split in ("test", "train", "val")
+        )
+        train, val = without(train, test), without(val, test)
+        train = without(train, val) or train  # a val that holds all of train only fills in a required key
+        self.parts = {"test": [*test.values()], "train": [*train.values()], "val": [*without(val, train).values()]}
 
     def hold_out(self) -> "Splits":
         """Without a validation split, make one from a tenth of the training pictures.
@@ -96,9 +101,11 @@ class Splits:
             self.parts |= {"val": ranked[:count], "train": ranked[count:]}
         return self
 
-    def spare(self, pictures: set[Path]) -> None:
-        """Do not train on these."""
-        self.parts["train"] = [entry for entry in self.parts["train"] if entry.picture.resolve() not in pictures]
+    def pictures(self, split: str) -> set[Path]:
+        return {entry.picture.resolve() for entry in self.parts[split]}
+
+    def leave_out(self, split: str, pictures: set[Path]) -> None:
+        self.parts[split] = [entry for entry in self.parts[split] if entry.picture.resolve() not in pictures]
 
     def read(self, split: str) -> Dataset:
         entries = [entry for name, part in self.parts.items() if split in (name, "all") for entry in part]

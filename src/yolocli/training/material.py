@@ -1,5 +1,6 @@
 """The pictures of a run."""
 
+import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,13 +26,17 @@ class Material:
         main, extra = (
             [Splits(Path(path), settings.pretrain) for path in paths] for paths in (settings.data, settings.extra)
         )
+        # Data sets may overlap.
+        tested = {picture for splits in main + extra for picture in splits.pictures("test")}
+        for splits, split in itertools.product(main + extra, ("train", "val")):
+            splits.leave_out(split, tested)
         for splits in main:
             if len(splits.parts["train"]) == 1 and not splits.parts["val"]:
                 raise YoloError(f"{splits.path} has one picture, and training needs another to hold out. Add more.")
             splits.hold_out()
-        spared = {entry.picture.resolve() for s in main + extra for entry in s.parts["val"] + s.parts["test"]}
+        validated = {picture for splits in main + extra for picture in splits.pictures("val")}
         for splits in main + extra:
-            splits.spare(spared)  # data sets may overlap
+            splits.leave_out("train", validated)
             splits.parts["val"] = splits.parts["val"][:: 1 + (len(splits.parts["val"]) - 1) // MAX_VALIDATED or 1]
 
         train, val = ([splits.read(split) for splits in main] for split in ("train", "val"))
