@@ -273,3 +273,16 @@ def test_a_val_within_train_is_kept_and_no_other_data_set_s_test_is_validated_on
     assert split_sizes("d/one.yaml") == {"train": 2, "val": 4}
     material = Material.read(Settings(("d/one.yaml",), extra=("d/two.yaml",)))
     assert {sample.path.parent.name for sample in material.val.samples} == {"b"}
+
+
+def test_names_that_look_the_same_are_one_class():
+    write_pictures(".")
+    write({"a.xml": XML.replace("dog", "caf\xe9 au lait").replace("cat", "cafe\u0301\xa0au  lait")})
+    assert Splits(Path("d")).read("train").counts() == {"caf\xe9 au lait": 2}
+
+
+def test_names_in_another_encoding_are_refused_not_merged():
+    write_pictures(".")
+    Path("d/classes.txt").write_text("猫\n狗", "gbk")
+    with pytest.raises(YoloError, match=r"classes\.txt is not UTF-8"):
+        Splits(Path("d"))

@@ -1,7 +1,11 @@
 """The class lists of PASCAL VOC and COCO, and which spellings mean the same."""
 
+import unicodedata
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
+
+from yolocli.errors import YoloError
 
 
 def names(text: str) -> tuple[str, ...]:
@@ -31,14 +35,27 @@ COCO_TO_VOC = {
 }
 
 
+@cache
+def tidy(name: str) -> str:
+    """One form for names that look the same: plain single spaces, and composed accents."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def voc_spelling(name: str) -> str:
+    return COCO_TO_VOC.get(tidy(name), tidy(name))
+
+
 def find_class(name: str, classes: Sequence[str]) -> int | None:
     """Its place among `classes`, in its own spelling or else in the other data set's."""
     if name in classes:
         return classes.index(name)
-    voc_name = COCO_TO_VOC.get(name, name)
-    return next((i for i, other in enumerate(classes) if COCO_TO_VOC.get(other, other) == voc_name), None)
+    voc_name = voc_spelling(name)
+    return next((i for i, other in enumerate(classes) if voc_spelling(other) == voc_name), None)
 
 
 def read_names(path: Path) -> tuple[str, ...]:
     """From a file with one on each line."""
-    return tuple(filter(None, map(str.strip, path.read_text("utf-8-sig", "replace").splitlines())))
+    try:
+        return tuple(filter(None, map(str.strip, path.read_text("utf-8-sig").splitlines())))
+    except UnicodeDecodeError:
+        raise YoloError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None

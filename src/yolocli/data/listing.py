@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from yolocli.class_names import tidy
 from yolocli.data.dataset import Dataset, Problem, Sample
 from yolocli.errors import YoloError
 from yolocli.files import RUNS
@@ -95,6 +96,8 @@ def load(entries: Sequence[Entry], declared: tuple[str, ...] = ()) -> Dataset:
             header, labels = read_header(picture), read_labels()
             check_end(picture)
             boxes = in_upright_pixels(labels, header)
+            if not all(tidy(item.name) for item in labels.objects):
+                raise ValueError("an object's class has no name")
         except YoloError:
             state = "unreadable" if picture.exists() else "missing"
             problems.append(Problem(f"{state} picture, left out", str(picture)))
@@ -115,14 +118,14 @@ def load(entries: Sequence[Entry], declared: tuple[str, ...] = ()) -> Dataset:
         objects = [item for item, kept in zip(labels.objects, np.asarray(keep), strict=True) if kept]
         read.append((picture, header.size, clipped[keep].astype(np.float32), objects))
 
-    names = sorted({item.name for *_, objects in read for item in objects})
-    numbers = {name: number for number, name in enumerate(dict.fromkeys((*declared, *names)))}
+    names = sorted({tidy(item.name) for *_, objects in read for item in objects})
+    numbers = {name: number for number, name in enumerate(dict.fromkeys((*filter(None, map(tidy, declared)), *names)))}
     samples = [
         Sample(
             picture,
             size,
             boxes,
-            np.array([numbers[item.name] for item in objects], int),
+            np.array([numbers[tidy(item.name)] for item in objects], int),
             np.array([item.difficult or item.crowd for item in objects], bool),
             np.array([item.crowd for item in objects], bool),
         )
