@@ -52,6 +52,8 @@ LAYOUTS = {  # the pictures' folder, the other files, and what the user points a
     "labelimg": (".", {"a.xml": XML}, ["."]),
     "xml-apart": ("images", {"annotations/a.XML": XML}, ["."]),
     "labelimg-txt": (".", {"a.txt": TXT, "classes.txt": "cat\ndog\n"}, ["."]),
+    "txt-apart": ("photos", {"saved/a.txt": TXT, "saved/classes.txt": "cat\ndog\n"}, ["."]),
+    "capitals": ("Images", {"Labels/a.TXT": TXT, "data.yaml": "train: Images\nnames: [cat, dog]"}, ["."]),
     "ultralytics": (
         "images/train",
         {
@@ -286,3 +288,12 @@ def test_names_in_another_encoding_are_refused_not_merged():
     Path("d/classes.txt").write_text("猫\n狗", "gbk")
     with pytest.raises(YoloError, match=r"classes\.txt is not UTF-8"):
         Splits(Path("d"))
+
+
+def test_both_of_labelimg_s_formats_are_read_and_other_xml_is_no_empty_picture():
+    for folder in ("one", "two"):
+        write_pictures(f"photos/{folder}")
+    write({"xml/two/a.xml": XML, "xml/two/b.xml": "<doc/>", "txt/one/a.txt": TXT, "txt/classes.txt": "cat\ndog"})
+    dataset = Splits(Path("d")).read("train")
+    assert [len(sample.boxes) for sample in dataset.samples] == [2, 0, 2]
+    assert "b.xml (it holds <doc>" in dataset.problems[-1].place

@@ -14,16 +14,18 @@ from yolocli.data.listing import (
     Labels,
     Listing,
     load,
+    pair,
     pictures_in,
     split_among,
     split_called,
     visible,
 )
-from yolocli.data.voc import list_devkit, list_loose_xml
-from yolocli.data.yolo_txt import list_darknet, list_loose_txt, list_yaml
+from yolocli.data.voc import list_devkit, xml_entry
+from yolocli.data.yolo_txt import list_darknet, list_yaml, loose_entries
 from yolocli.errors import YoloError
 
 CONFIGS = {".yaml": list_yaml, ".yml": list_yaml, ".data": list_darknet}
+MASK_FOLDERS = ("SegmentationClass", "SegmentationObject")
 MAX_HELD_OUT = 250
 
 
@@ -36,6 +38,19 @@ def list_by_config(path: Path) -> Listing | None:
     if len(configs) > 1:
         raise YoloError(f"{path} has both {configs[0].name} and {configs[1].name}. Name the one to use.")
     return CONFIGS[configs[0].suffix.lower()](configs[0]) if configs else None
+
+
+def list_loose(path: Path) -> Listing | None:
+    """Label files named like the pictures. One click in LabelImg changes the format, so a folder may have both."""
+    pictures = [picture for picture in pictures_in(path) if picture.parent.name not in MASK_FOLDERS]
+    xml = pair(pictures, visible(path, "**/*.[xX][mM][lL]"))
+    classes, txt = loose_entries(path, pictures) if len(xml) < len(pictures) else ((), {})
+    txt = {picture: entry for picture, entry in txt.items() if picture not in xml}
+    listing = Listing(" and ".join(["VOC XML"] * bool(xml) + ["YOLO txt"] * bool(txt)), classes if txt else ())
+    for picture in pictures:
+        entry = txt.get(picture) or xml_entry(picture, xml.get(picture))
+        listing.add(split_among(picture.parent.relative_to(path).parts), [entry])
+    return listing if xml or txt else None
 
 
 def list_class_folders(path: Path) -> Listing | None:
@@ -55,7 +70,7 @@ def recognise(path: Path, classify: bool) -> Listing:
         if listing := list_class_folders(path):
             return listing
         raise YoloError(f"Found no folders of pictures in {path}. Give each class a folder of its own.")
-    for reader in (list_by_config, list_devkit, list_coco, list_loose_xml, list_loose_txt):
+    for reader in (list_by_config, list_devkit, list_coco, list_loose):
         if listing := reader(path):
             return listing
     raise YoloError(

@@ -2,8 +2,10 @@
 
 import glob
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,9 +73,27 @@ def split_among(names: Iterable[str]) -> str:
     return [UNNAMED, *filter(None, map(split_called, names))][-1]
 
 
-def nearest(path: Path, others: Iterable[Path]) -> Path | None:
-    """The one whose folders differ least from this file's."""
-    return min(others, key=lambda other: len({*path.parent.parts} ^ {*other.parent.parts}), default=None)
+def distance(folder: Path, other: Path) -> int:
+    return len({*folder.parts} ^ {*other.parts})
+
+
+def pair(pictures: list[Path], files: list[Path]) -> dict[Path, Path]:
+    """A label file belongs to the picture of its name that is beside it, or else nearest in the tree."""
+    by_stem: dict[str, dict[Path, Path]] = defaultdict(dict)
+    for picture in pictures:
+        by_stem[picture.stem][picture.parent] = picture
+    folders = sorted({picture.parent for picture in pictures})
+    # Ranked once for a folder: the frames of every video may have the same names.
+    nearest_first = cache(lambda folder: sorted(folders, key=partial(distance, folder)))
+    claims = defaultdict(list)
+    for file in files:
+        if found := by_stem.get(file.stem):
+            order = [file.parent] if file.parent in found else found if len(found) == 1 else nearest_first(file.parent)
+            claims[next(found[folder] for folder in order if folder in found)].append(file)
+    return {
+        picture: min(rivals, key=lambda file: (file.parent != picture.parent, distance(picture.parent, file.parent)))
+        for picture, rivals in claims.items()
+    }
 
 
 def in_upright_pixels(labels: Labels, header: Header) -> np.ndarray:

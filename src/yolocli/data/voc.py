@@ -1,13 +1,12 @@
 """PASCAL VOC's XML labels: in a VOCdevkit, or loose among the pictures as LabelImg saves them."""
 
-from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 from yolocli.class_names import read_names
-from yolocli.data.listing import Entry, Label, Labels, Listing, nearest, pictures_in, split_among, split_called, visible
+from yolocli.data.listing import Entry, Label, Labels, Listing, pictures_in, split_called, visible
 
 
 def read_xml(path: Path) -> Labels:
@@ -15,6 +14,8 @@ def read_xml(path: Path) -> Labels:
         root = ElementTree.parse(path).getroot()
     except (ElementTree.ParseError, LookupError) as error:
         raise ValueError(error) from None
+    if root.tag != "annotation" and root.find("object") is None:
+        raise ValueError(f"it holds <{root.tag}>, not VOC's <annotation>")
     objects = []
     for element in root.findall("object"):  # only direct children: a person's <part> has a name and a box too
         texts = [
@@ -33,7 +34,7 @@ def read_xml(path: Path) -> Labels:
     return Labels(objects, size=size)
 
 
-def entry(picture: Path, xml: Path | None) -> Entry:
+def xml_entry(picture: Path, xml: Path | None) -> Entry:
     return Entry(picture, xml, partial(read_xml, xml)) if xml else Entry(picture, None)
 
 
@@ -57,21 +58,6 @@ def list_devkit(path: Path) -> Listing | None:
                 xml = year / "Annotations" / f"{stem}.xml"
                 if split and (split != "test" or xml.exists()):  # the labels of VOC 2012's test set are secret
                     listing.add(
-                        split, [entry(pictures.get(stem, folder / f"{stem}.jpg"), xml if xml.exists() else None)]
+                        split, [xml_entry(pictures.get(stem, folder / f"{stem}.jpg"), xml if xml.exists() else None)]
                     )
     return listing if listing.splits else None
-
-
-def list_loose_xml(path: Path) -> Listing | None:
-    """An XML file belongs to the picture of its name that is beside it, or else nearest in the tree."""
-    files = visible(path, "**/*.[xX][mM][lL]")
-    pictures = [p for p in pictures_in(path) if not p.parent.name.startswith("Segmentation")] if files else []
-    beside, by_stem = {picture.with_suffix(""): picture for picture in pictures}, defaultdict(list)
-    for picture in pictures:
-        by_stem[picture.stem].append(picture)
-    labels = {nearest(file, by_stem[file.stem]): file for file in files if file.with_suffix("") not in beside}
-    labels |= {beside[file.with_suffix("")]: file for file in files if file.with_suffix("") in beside}
-    listing = Listing("VOC XML")
-    for picture in pictures:
-        listing.add(split_among(picture.parent.relative_to(path).parts), [entry(picture, labels.get(picture))])
-    return listing if any(labels) else None

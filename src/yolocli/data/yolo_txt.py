@@ -1,9 +1,8 @@
 """YOLO's text labels, as Ultralytics, Roboflow, Darknet and LabelImg lay them out."""
 
-import itertools
 import logging
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,17 @@ import numpy as np
 import yaml
 
 from yolocli.class_names import read_names
-from yolocli.data.listing import Entry, Label, Labels, Listing, nearest, pictures_in, split_among, split_called, visible
+from yolocli.data.listing import (
+    Entry,
+    Label,
+    Labels,
+    Listing,
+    distance,
+    pair,
+    pictures_in,
+    split_called,
+    visible,
+)
 from yolocli.errors import YoloError
 
 NAME_FILES = ("classes.txt", "*.names", "*.labels")
@@ -39,17 +48,21 @@ def read_txt(path: Path, classes: tuple[str, ...]) -> Labels:
     return Labels(objects, relative=True)
 
 
+def label_file(picture: Path) -> Path | None:
+    """In a `labels` folder that mirrors the picture's own, or beside the picture."""
+    parts = picture.parent.parts
+    places = [at for at, part in enumerate(parts) if part.lower() in ("images", "jpegimages")]
+    mirrors = (Path(*parts[:at], name, *parts[at + 1 :]) for at in places[-1:] for name in ("labels", "Labels"))
+    files = (folder / (picture.stem + suffix) for folder in (*mirrors, picture.parent) for suffix in (".txt", ".TXT"))
+    return next(filter(Path.is_file, files), None)
+
+
+def entry(picture: Path, file: Path | None, classes: tuple[str, ...]) -> Entry:
+    return Entry(picture, file, partial(read_txt, file, classes)) if file else Entry(picture, None)
+
+
 def entries(pictures: Iterable[Path], classes: tuple[str, ...]) -> Iterable[Entry]:
-    """Labels are in a `labels` folder that mirrors the pictures' own, or beside the pictures."""
-    for picture in pictures:
-        parts = picture.with_suffix(".txt").parts
-        mirrors = [
-            Path(*parts[:at], "labels", *parts[at + 1 :])
-            for at, part in enumerate(parts)
-            if part.lower() in ("images", "jpegimages")
-        ]
-        file = next((file for file in (*mirrors[-1:], Path(*parts)) if file.is_file()), None)
-        yield Entry(picture, file, partial(read_txt, file, classes)) if file else Entry(picture, None)
+    return (entry(picture, label_file(picture), classes) for picture in pictures)
 
 
 def resolve(name: str, bases: list[Path], bare: bool = True) -> Path | None:
@@ -106,15 +119,18 @@ def list_darknet(config: Path) -> Listing:
     return list_config(config, settings, read_names(names), [config.parent])
 
 
-def list_loose_txt(path: Path) -> Listing | None:
-    """LabelImg writes a names file in each folder, and their orders may differ."""
-    names = {file: read_names(file) for pattern in NAME_FILES for file in visible(path, f"**/{pattern}")}
-    if not names:
-        return None
-    listing = Listing("YOLO txt", tuple(dict.fromkeys(name for classes in names.values() for name in classes)))
-    for folder, group in itertools.groupby(pictures_in(path), lambda picture: picture.parent):
-        pictures = list(group)
-        listing.add(
-            split_among(folder.relative_to(path).parts), entries(pictures, names[nearest(pictures[0], names) or path])
-        )
-    return listing
+def loose_entries(path: Path, pictures: list[Path]) -> tuple[tuple[str, ...], dict[Path, Entry]]:
+    """The classes, and the pictures that have labels. Each folder may have its own order of names."""
+    files = [file for pattern in NAME_FILES for file in visible(path, f"**/{pattern}")]
+    if not files:
+        return (), {}
+    names = {file.parent: read_names(file) for file in reversed(files)}  # in a folder, the first kind counts
+    names_for = cache(lambda folder: names[folder if folder in names else min(names, key=partial(distance, folder))])
+    labels = {picture: file for picture in pictures if (file := label_file(picture))}
+    taken = {file.parent for file in labels.values()}  # what else is in these folders has lost its picture
+    apart = [file for file in visible(path, "**/*.[tT][xX][tT]") if file.parent not in taken]
+    labels = pair(pictures, sorted({*apart} - {*files})) | labels
+    return (
+        tuple(dict.fromkeys(name for file in files for name in names[file.parent])),
+        {picture: entry(picture, file, names_for(file.parent)) for picture, file in labels.items()},
+    )
