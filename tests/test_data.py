@@ -297,3 +297,29 @@ def test_both_of_labelimg_s_formats_are_read_and_other_xml_is_no_empty_picture()
     dataset = Splits(Path("d")).read("train")
     assert [len(sample.boxes) for sample in dataset.samples] == [2, 0, 2]
     assert "b.xml (it holds <doc>" in dataset.problems[-1].place
+
+
+def test_roboflow_s_paths_stay_in_their_export_which_may_be_unpacked_in_a_subfolder():
+    for folder in ("export/train/images", "../other/valid/images"):
+        write_pictures(folder)
+    write({"export/data.yaml": "train: ../train/images\nval: ../valid/images\nnames: [cat]"})
+    assert split_sizes() == {"train": 2}
+    Path("other/valid").rename("d/valid")
+    assert split_sizes("d/export") == {"train": 2}
+    Path("d/export/train").rename("d/export/valid")
+    assert split_sizes("d/export") == {"val": 2}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("data.yaml", "train: .\nnames:\n\t0: cat", "at line 3"),
+        ("data.yaml", "train: .\nnames: {1: cat}", "classes from 0 on"),
+        ("data.yaml", "names: [cat]", "Add `train`"),
+        ("data.yaml", "train: lost\nnames: [cat]", "'lost', which is not in d"),
+    ],
+)
+def test_a_faulty_file_is_refused_with_its_cause(name, text, words):
+    write({name: text})
+    with pytest.raises(YoloError, match=words):
+        Splits(Path("d", name))

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from functools import partial
 from pathlib import Path
 
@@ -31,13 +32,18 @@ MAX_HELD_OUT = 250
 
 def list_by_config(path: Path) -> Listing | None:
     files = [path] if path.is_file() else visible(path, "*")
-    configs = [
-        file for file in files if file.suffix.lower() in CONFIGS and (file == path or b"names" in file.read_bytes())
-    ]
+    configs = [file for file in files if file.suffix.lower() in CONFIGS and file.is_file()]
+    configs = [file for file in configs if file == path or re.search(rb"\bnames\b", file.read_bytes())]
     configs = [file for file in configs if file.stem == "data"] or configs
     if len(configs) > 1:
         raise YoloError(f"{path} has both {configs[0].name} and {configs[1].name}. Name the one to use.")
     return CONFIGS[configs[0].suffix.lower()](configs[0]) if configs else None
+
+
+def list_by_inner_config(path: Path) -> Listing | None:
+    """From the one subfolder that has all the pictures: an unpacked archive's, or Darknet's `data`."""
+    folders = {picture.relative_to(path).parts[0] for picture in pictures_in(path)}
+    return list_by_config(path / folders.pop()) if len(folders) == 1 else None
 
 
 def list_loose(path: Path) -> Listing | None:
@@ -70,12 +76,13 @@ def recognise(path: Path, classify: bool) -> Listing:
         if listing := list_class_folders(path):
             return listing
         raise YoloError(f"Found no folders of pictures in {path}. Give each class a folder of its own.")
-    for reader in (list_by_config, list_devkit, list_coco, list_loose):
+    for reader in (list_by_config, list_devkit, list_coco, list_by_inner_config, list_loose):
         if listing := reader(path):
             return listing
     raise YoloError(
-        f"Found no labels in {path}. Looked in it for data.yaml, obj.data, a VOCdevkit and COCO .json files, and "
-        "below it for .xml files named like the pictures and .txt files with a classes.txt. Add one of these."
+        f"Found no labels in {path}. Looked in it for data.yaml with `names`, obj.data, a VOCdevkit and COCO .json "
+        "files, and below it for .xml files named like the pictures and .txt files with a classes.txt. "
+        "Add one of these, or give the folder that has it."
     )
 
 

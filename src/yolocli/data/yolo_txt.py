@@ -76,7 +76,7 @@ def resolve(name: str, bases: list[Path], bare: bool = True) -> Path | None:
 
 
 def list_config(config: Path, settings: dict[str, Any], classes: tuple[str, ...], bases: list[Path]) -> Listing:
-    listing = Listing("YOLO txt", classes)
+    listing, missing = Listing("YOLO txt", classes), []
     for key, names in settings.items():
         if not (split := split_called(key)) or names in ("", "null", "~"):
             continue
@@ -87,10 +87,15 @@ def list_config(config: Path, settings: dict[str, Any], classes: tuple[str, ...]
             elif found:  # a text file with a path on each line
                 pictures = (resolve(line, [found.parent, *bases]) or found.parent / line for line in read_names(found))
                 listing.add(split, entries(pictures, classes))
-            elif split == "train":
-                raise YoloError(f"{config} names '{name}', which is not in {bases[0]}. Correct the path.")
-            else:  # exporters name splits that they did not write
-                log.warning("%s names '%s', which is not there, so that split is left out.", config, name)
+            else:
+                missing.append((split, name))
+    if not listing.splits and not missing:
+        raise YoloError(f"{config} does not say where the pictures are. Add `train`, with their folder or list.")
+    for split, name in missing:
+        if not listing.splits or (split == "train" and split in listing.splits):
+            raise YoloError(f"{config} names '{name}', which is not in {bases[0]}. Correct the path.")
+        # Exporters name splits that they did not write.
+        log.warning("%s names '%s', which is not there, so that split is left out.", config, name)
     return listing
 
 
@@ -101,10 +106,18 @@ def list_yaml(config: Path) -> Listing:
         if not isinstance(names, list):
             names = [names[str(number)] for number in range(len(names))]
         root = resolve(settings.get("path", ""), [config.parent])
-    except (yaml.YAMLError, LookupError, TypeError, AttributeError) as error:
-        raise YoloError(
-            f"{config} is not YAML with `names`, the classes from 0 on, and `train`, a folder. Correct it."
-        ) from error
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise YoloError(f"{config} is not YAML at line {line} ({error.problem}). Correct it.") from error
+    except yaml.YAMLError as error:
+        raise YoloError(f"{config} is not UTF-8 text. Save it as UTF-8.") from error
+    except (LookupError, TypeError, AttributeError) as error:
+        raise YoloError(f"{config} lacks `names`, the classes from 0 on. Write them as `names: [cat, dog]`.") from error
+    if settings.get("train") == "../train/images" and (config.parent / "train/images").is_dir():
+        # Roboflow means the file's own folder. The one above may hold another export.
+        settings = {
+            key: value.removeprefix("../") if isinstance(value, str) else value for key, value in settings.items()
+        }
     if "kpt_shape" in settings:
         raise YoloError(f"{config} is a data set of poses, whose points would be read as outlines. Export its boxes.")
     return list_config(config, settings, tuple(map(str, names)), [*filter(None, [root]), config.parent])
@@ -112,7 +125,8 @@ def list_yaml(config: Path) -> Listing:
 
 def list_darknet(config: Path) -> Listing:
     """From an obj.data file."""
-    settings = {key.strip(): value.strip() for key, _, value in (line.partition("=") for line in read_names(config))}
+    lines = (line.partition("=") for line in read_names(config))
+    settings = {key.strip(): value.strip().strip("\"'") for key, _, value in lines}
     names = resolve(settings.get("names", "obj.names"), [config.parent])
     if names is None:
         raise YoloError(f"{config} names no names file that exists. Add a line such as `names = obj.names`.")
