@@ -33,7 +33,7 @@ COCO = {
     "images": [{"id": 7, "file_name": "a.PNG", "width": 9, "height": 9}, {"id": "b", "file_name": "b.jpg"}],
     "categories": [{"id": 0, "name": "pets"}, {"id": 3, "name": "cat"}, {"id": 9, "name": "dog"}],
     "annotations": [
-        {"image_id": 7, "category_id": 9, "bbox": [20, 10, 40, 40]},
+        {"image_id": "7", "category_id": 9.0, "bbox": [20, 10, 40, 40]},
         {"image_id": 7, "category_id": 3, "bbox": [150, 40, 52.0, 20], "iscrowd": 0},
     ],
 }
@@ -317,9 +317,23 @@ def test_roboflow_s_paths_stay_in_their_export_which_may_be_unpacked_in_a_subfol
         ("data.yaml", "train: .\nnames: {1: cat}", "classes from 0 on"),
         ("data.yaml", "names: [cat]", "Add `train`"),
         ("data.yaml", "train: lost\nnames: [cat]", "'lost', which is not in d"),
+        ("a.json", json.dumps(COCO).replace('"b"', "7"), "several pictures one id"),
+        ("a.json", json.dumps(COCO).replace("file_name", "path"), "lacks 'file_name'"),
+        ("a.zip", "PK", "folder, unpacked"),
     ],
 )
 def test_a_faulty_file_is_refused_with_its_cause(name, text, words):
     write({name: text})
     with pytest.raises(YoloError, match=words):
         Splits(Path("d", name))
+
+
+def test_a_coco_file_takes_its_own_pictures_among_those_of_one_name():
+    for batch in ("one", "two"):
+        write_pictures(f"{batch}/photos")
+        write({f"{batch}/result.json": json.dumps(COCO)})
+    assert split_sizes() == {"train": 4}
+    images = [{"id": 7, "file_name": "photos/a.PNG"}, {"id": 8, "file_name": "lost/a.PNG"}]
+    write({"one/result.json": json.dumps(COCO | {"images": images})})
+    dataset = Splits(Path("d/one")).read("train")
+    assert (contents(dataset), len(dataset.problems)) == ({"a": EXPECTED["a"]}, 1)

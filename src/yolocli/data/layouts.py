@@ -72,6 +72,8 @@ def list_class_folders(path: Path) -> Listing | None:
 def recognise(path: Path, classify: bool) -> Listing:
     if not path.exists():
         raise YoloError(f"There is no data set at {path}. Check the path.")
+    if path.is_file() and path.suffix.lower() not in (*CONFIGS, ".json"):
+        raise YoloError(f"{path} is not a .yaml, .data or .json file. Give the data set's folder, unpacked.")
     if classify:
         if listing := list_class_folders(path):
             return listing
