@@ -337,3 +337,10 @@ def test_a_coco_file_takes_its_own_pictures_among_those_of_one_name():
     write({"one/result.json": json.dumps(COCO | {"images": images})})
     dataset = Splits(Path("d/one")).read("train")
     assert (contents(dataset), len(dataset.problems)) == ({"a": EXPECTED["a"]}, 1)
+
+
+def test_voc_lists_may_have_extensions_and_unlabelled_test_pictures_are_mentioned(caplog):
+    write_pictures("JPEGImages")
+    write({"Annotations/a.XML": XML, "ImageSets/Main/test.txt": "a.PNG\nb\n"})
+    assert contents(Splits(Path("d")).read("test")) == {"a": EXPECTED["a"]}
+    assert "1 pictures without labels" in caplog.text

@@ -21,7 +21,7 @@ from yolocli.data.listing import (
     split_called,
     visible,
 )
-from yolocli.data.voc import list_devkit, xml_entry
+from yolocli.data.voc import XML, list_devkit, xml_entry
 from yolocli.data.yolo_txt import list_darknet, list_yaml, loose_entries
 from yolocli.errors import YoloError
 
@@ -49,7 +49,7 @@ def list_by_inner_config(path: Path) -> Listing | None:
 def list_loose(path: Path) -> Listing | None:
     """Label files named like the pictures. One click in LabelImg changes the format, so a folder may have both."""
     pictures = [picture for picture in pictures_in(path) if picture.parent.name not in MASK_FOLDERS]
-    xml = pair(pictures, visible(path, "**/*.[xX][mM][lL]"))
+    xml = pair(pictures, visible(path, XML))
     classes, txt = loose_entries(path, pictures) if len(xml) < len(pictures) else ((), {})
     txt = {picture: entry for picture, entry in txt.items() if picture not in xml}
     listing = Listing(" and ".join(["VOC XML"] * bool(xml) + ["YOLO txt"] * bool(txt)), classes if txt else ())

@@ -1,5 +1,7 @@
 """PASCAL VOC's XML labels: in a VOCdevkit, or loose among the pictures as LabelImg saves them."""
 
+import logging
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -7,6 +9,11 @@ from xml.etree import ElementTree
 
 from yolocli.class_names import read_names
 from yolocli.data.listing import Entry, Label, Labels, Listing, pictures_in, split_called, visible
+from yolocli.pictures import is_picture
+
+XML = "**/*.[xX][mM][lL]"
+
+log = logging.getLogger("yolocli")
 
 
 def read_xml(path: Path) -> Labels:
@@ -38,6 +45,16 @@ def xml_entry(picture: Path, xml: Path | None) -> Entry:
     return Entry(picture, xml, partial(read_xml, xml)) if xml else Entry(picture, None)
 
 
+def by_id(folder: Path, files: Iterable[Path]) -> dict[str, Path]:
+    return {file.relative_to(folder).with_suffix("").as_posix(): file for file in files}
+
+
+def read_list(file: Path, pictures: dict[str, Path]) -> Iterable[str]:
+    """Lists made by hand often have the pictures' extensions."""
+    for line in read_names(file):
+        yield line.rpartition(".")[0] if line not in pictures and is_picture(Path(line)) else line
+
+
 def list_devkit(path: Path) -> Listing | None:
     """The years in a VOCdevkit, from any of its levels or the folder above it."""
     inner = [
@@ -46,18 +63,17 @@ def list_devkit(path: Path) -> Listing | None:
     outer = [found.parent for pattern in ("", "*/", "*/VOC*/") for found in visible(path, f"{pattern}ImageSets")]
     listing = Listing("PASCAL VOC")
     for year in inner or outer:
-        folder = year / "JPEGImages"
-        pictures = {picture.relative_to(folder).with_suffix("").as_posix(): picture for picture in pictures_in(folder)}
-        lists = {file: split_called(file.stem) for file in visible(year, "ImageSets/Main/*.txt")}
-        if both := [file for file in lists if file.stem.lower() == "trainval"]:
+        folder, annotations = year / "JPEGImages", year / "Annotations"
+        pictures, labels = by_id(folder, pictures_in(folder)), by_id(annotations, visible(annotations, XML))
+        lists = {file: split for file in visible(year, "ImageSets/Main/*.txt") if (split := split_called(file.stem))}
+        if both := [file for file in visible(year, "ImageSets/Main/*.txt") if file.stem.lower() == "trainval"]:
             # VOC's own val is half of trainval: too much to do without, so a small part is held out instead.
-            lists = {file: split for file, split in lists.items() if split == "test"}
-            lists[both[0]] = "train"
+            lists = {file: split for file, split in lists.items() if split == "test"} | {both[0]: "train"}
         for file, split in lists.items():
-            for stem in read_names(file) if split else ():
-                xml = year / "Annotations" / f"{stem}.xml"
-                if split and (split != "test" or xml.exists()):  # the labels of VOC 2012's test set are secret
-                    listing.add(
-                        split, [xml_entry(pictures.get(stem, folder / f"{stem}.jpg"), xml if xml.exists() else None)]
-                    )
+            listed = list(read_list(file, pictures))
+            ids = [i for i in listed if split != "test" or i in labels]  # VOC 2012's test labels are secret
+            if 0 < len(ids) < len(listed):
+                log.warning("%s lists %d pictures without labels, which are left out.", file, len(listed) - len(ids))
+            for i in ids:
+                listing.add(split, [xml_entry(pictures.get(i, folder / f"{i}.jpg"), labels.get(i))])
     return listing if listing.splits else None
