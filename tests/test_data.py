@@ -328,11 +328,14 @@ def test_a_faulty_file_is_refused_with_its_cause(name, text, words):
         Splits(Path("d", name))
 
 
-def test_a_coco_file_takes_its_own_pictures_among_those_of_one_name():
+def test_a_coco_file_takes_its_own_pictures_among_those_of_one_name(monkeypatch):
     for batch in ("one", "two"):
         write_pictures(f"{batch}/photos")
         write({f"{batch}/result.json": json.dumps(COCO)})
     assert split_sizes() == {"train": 4}
+    with monkeypatch.context() as patch:
+        patch.chdir("d/two")
+        assert contents(Splits(Path()).read("train")) == EXPECTED
     images = [{"id": 7, "file_name": "photos/a.PNG"}, {"id": 8, "file_name": "lost/a.PNG"}]
     write({"one/result.json": json.dumps(COCO | {"images": images})})
     dataset = Splits(Path("d/one")).read("train")

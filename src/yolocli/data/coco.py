@@ -49,8 +49,10 @@ def locate(
         return split_among(picture.parent.relative_to(root).parts) != split, distance(picture.parent, file.parent)
 
     def exact(name: Path) -> Path | None:
-        near = [path for path in (file.parent / name, file.parent / "images" / name) if path.parts in index]
-        return min([path for path in near if not rank(path)[0]] or index.get(name.parts, []), key=rank, default=None)
+        for near in (file.parent / name, file.parent / "images" / name):  # spares ranking every batch's picture
+            if near.parts in index and near.is_file() and not rank(near)[0]:
+                return near
+        return min(index.get(name.parts, []), key=rank, default=None)
 
     found = list(map(exact, names))
     taken = set(found)
