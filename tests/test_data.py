@@ -347,3 +347,10 @@ def test_voc_lists_may_have_extensions_and_unlabelled_test_pictures_are_mentione
     write({"Annotations/a.XML": XML, "ImageSets/Main/test.txt": "a.PNG\nb\n"})
     assert contents(Splits(Path("d")).read("test")) == {"a": EXPECTED["a"]}
     assert "1 pictures without labels" in caplog.text
+
+
+def test_a_split_with_nothing_to_find_has_no_map(yolo):
+    write_pictures(".")
+    write({"a.xml": XML.replace("</name>", "</name><difficult>1</difficult>")})
+    Path("d/b.jpg").unlink()
+    yolo("eval", "d", "--split", "all", "--json").refused("no objects to find")

@@ -50,7 +50,7 @@ def evaluate(
     from yolocli.data.layouts import Splits
     from yolocli.evaluation.error_types import error_types
     from yolocli.evaluation.run import EVAL_CONF, detect_all
-    from yolocli.evaluation.voc import voc_ap
+    from yolocli.evaluation.voc import objects_to_find, voc_ap
 
     splits = Splits(data)
     unsplit = not splits.parts["val"]
@@ -58,13 +58,17 @@ def evaluate(
     split = split or ("test" if splits.parts["test"] else "val")
     labelled = splits.read(split)
     report_problems(labelled.problems)
+    if not objects_to_find(labelled).any():
+        raise YoloError(
+            f"The {split} pictures of {data} have no objects to find; difficult ones and crowds do not count. "
+            "Choose another --split, or label some."
+        )
     detector = options.make_detector(context, conf=EVAL_CONF)
     places = {name: find_class(name, detector.classes) for name in labelled.counts()}
     unknown = [name for name, place in places.items() if place is None]
     if len(unknown) == len(places):
         raise YoloError(
-            f"The model knows none of the objects in these pictures ({', '.join(unknown) or 'there are none'}). "
-            "Train it on them."
+            f"The model knows none of the objects in these pictures ({', '.join(unknown)}). Train it on them."
         )
 
     # The model's numbering, under the data's spellings. A class that the model lacks scores 0.
@@ -84,7 +88,8 @@ def evaluate(
         accuracy = voc_ap(dataset, results, eleven_points=rule == "voc07")
     errors = error_types(dataset, results)
 
-    facts = options.describe(detector) | {"Data": f"{total:,} {split} pictures, read as {splits.listing.layout}"}
+    which = "pictures" if split == "all" else f"{split} pictures"
+    facts = options.describe(detector) | {"Data": f"{total:,} {which}, read as {splits.listing.layout}"}
     if unsplit and split == "val":
         facts["Note"] = "These are the pictures that training holds out. --split all scores the whole data set."
     if unknown:

@@ -1,5 +1,6 @@
 """Precision against recall, for every class."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -25,5 +26,6 @@ def plot_precision_recall(path: Path, accuracy: Accuracy, title: str) -> None:
     )
     for text in legend.get_texts():
         text.set_parse_math(False)  # a class name may hold $
-    with writing(path):
+    with writing(path), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # of a class name: the printed table has it
         figure.savefig(path)
