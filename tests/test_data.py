@@ -33,7 +33,7 @@ COCO = {
     "images": [{"id": 7, "file_name": "a.PNG", "width": 9, "height": 9}, {"id": "b", "file_name": "b.jpg"}],
     "categories": [{"id": 0, "name": "pets"}, {"id": 3, "name": "cat"}, {"id": 9, "name": "dog"}],
     "annotations": [
-        {"image_id": 7, "category_id": 9, "bbox": [20, 10, 40, 40]},
+        {"image_id": "7", "category_id": 9.0, "bbox": [20, 10, 40, 40]},
         {"image_id": 7, "category_id": 3, "bbox": [150, 40, 52.0, 20], "iscrowd": 0},
     ],
 }
@@ -52,6 +52,8 @@ LAYOUTS = {  # the pictures' folder, the other files, and what the user points a
     "labelimg": (".", {"a.xml": XML}, ["."]),
     "xml-apart": ("images", {"annotations/a.XML": XML}, ["."]),
     "labelimg-txt": (".", {"a.txt": TXT, "classes.txt": "cat\ndog\n"}, ["."]),
+    "txt-apart": ("photos", {"saved/a.txt": TXT, "saved/classes.txt": "cat\ndog\n"}, ["."]),
+    "capitals": ("Images", {"Labels/a.TXT": TXT, "data.yaml": "train: Images\nnames: [cat, dog]"}, ["."]),
     "ultralytics": (
         "images/train",
         {
@@ -245,3 +247,110 @@ def test_a_linked_folder_is_followed_and_a_cut_picture_left_out():
 def test_overlapping_data_sets_do_not_leak_held_out_pictures():
     material = Material.read(Settings((str(make_voc(Path("voc"), 20)),), extra=("voc",)))
     assert len(material.extra.samples) == len(material.train.samples) == 18
+
+
+@pytest.mark.parametrize("layout", ["devkit", "ultralytics", "darknet", "coco", "roboflow-coco", "labelimg"])
+def test_the_folder_s_own_name_is_the_split_only_if_nothing_within_names_one(layout):
+    folder, files, _ = LAYOUTS[layout]
+    write_pictures(folder)
+    write(files)
+    Path("d").rename("test")
+    if layout == "labelimg":
+        with pytest.raises(YoloError, match=r"it has 2 test.*rename it"):
+            Splits(Path("test")).read("train")
+    else:
+        assert split_sizes("test") == {"train": 2}
+
+
+def test_a_val_within_train_is_kept_and_no_other_data_set_s_test_is_validated_on():
+    for folder in ("a", "b", "c"):
+        write_pictures(f"images/{folder}")
+        write({f"labels/{folder}/a.txt": TXT})
+    write(
+        {
+            "one.yaml": "train: images\nval: [images/b, images/c]\nnames: [cat, dog]",
+            "two.yaml": "train: images/a\ntest: images/c\nnames: [cat, dog]",
+        }
+    )
+    assert split_sizes("d/one.yaml") == {"train": 2, "val": 4}
+    material = Material.read(Settings(("d/one.yaml",), extra=("d/two.yaml",)))
+    assert {sample.path.parent.name for sample in material.val.samples} == {"b"}
+
+
+def test_names_that_look_the_same_are_one_class():
+    write_pictures(".")
+    write({"a.xml": XML.replace("dog", "caf\xe9 au lait").replace("cat", "cafe\u0301\xa0au  lait")})
+    assert Splits(Path("d")).read("train").counts() == {"caf\xe9 au lait": 2}
+
+
+def test_names_in_another_encoding_are_refused_not_merged():
+    write_pictures(".")
+    Path("d/classes.txt").write_text("猫\n狗", "gbk")
+    with pytest.raises(YoloError, match=r"classes\.txt is not UTF-8"):
+        Splits(Path("d"))
+
+
+def test_both_of_labelimg_s_formats_are_read_and_other_xml_is_no_empty_picture():
+    for folder in ("one", "two"):
+        write_pictures(f"photos/{folder}")
+    write({"xml/two/a.xml": XML, "xml/two/b.xml": "<doc/>", "txt/one/a.txt": TXT, "txt/classes.txt": "cat\ndog"})
+    dataset = Splits(Path("d")).read("train")
+    assert [len(sample.boxes) for sample in dataset.samples] == [2, 0, 2]
+    assert "b.xml (it holds <doc>" in dataset.problems[-1].place
+
+
+def test_roboflow_s_paths_stay_in_their_export_which_may_be_unpacked_in_a_subfolder():
+    for folder in ("export/train/images", "../other/valid/images"):
+        write_pictures(folder)
+    write({"export/data.yaml": "train: ../train/images\nval: ../valid/images\nnames: [cat]"})
+    assert split_sizes() == {"train": 2}
+    Path("other/valid").rename("d/valid")
+    assert split_sizes("d/export") == {"train": 2}
+    Path("d/export/train").rename("d/export/valid")
+    assert split_sizes("d/export") == {"val": 2}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("data.yaml", "train: .\nnames:\n\t0: cat", "at line 3"),
+        ("data.yaml", "train: .\nnames: {1: cat}", "classes from 0 on"),
+        ("data.yaml", "names: [cat]", "Add `train`"),
+        ("data.yaml", "train: lost\nnames: [cat]", "'lost', which is not in d"),
+        ("a.json", json.dumps(COCO).replace('"b"', "7"), "several pictures one id"),
+        ("a.json", json.dumps(COCO).replace("file_name", "path"), "lacks 'file_name'"),
+        ("a.zip", "PK", "folder, unpacked"),
+    ],
+)
+def test_a_faulty_file_is_refused_with_its_cause(name, text, words):
+    write({name: text})
+    with pytest.raises(YoloError, match=words):
+        Splits(Path("d", name))
+
+
+def test_a_coco_file_takes_its_own_pictures_among_those_of_one_name(monkeypatch):
+    for batch in ("one", "two"):
+        write_pictures(f"{batch}/photos")
+        write({f"{batch}/result.json": json.dumps(COCO)})
+    assert split_sizes() == {"train": 4}
+    with monkeypatch.context() as patch:
+        patch.chdir("d/two")
+        assert contents(Splits(Path()).read("train")) == EXPECTED
+    images = [{"id": 7, "file_name": "photos/a.PNG"}, {"id": 8, "file_name": "lost/a.PNG"}]
+    write({"one/result.json": json.dumps(COCO | {"images": images})})
+    dataset = Splits(Path("d/one")).read("train")
+    assert (contents(dataset), len(dataset.problems)) == ({"a": EXPECTED["a"]}, 1)
+
+
+def test_voc_lists_may_have_extensions_and_unlabelled_test_pictures_are_mentioned(caplog):
+    write_pictures("JPEGImages")
+    write({"Annotations/a.XML": XML, "ImageSets/Main/test.txt": "a.PNG\nb\n"})
+    assert contents(Splits(Path("d")).read("test")) == {"a": EXPECTED["a"]}
+    assert "1 pictures without labels" in caplog.text
+
+
+def test_a_split_with_nothing_to_find_has_no_map(yolo):
+    write_pictures(".")
+    write({"a.xml": XML.replace("</name>", "</name><difficult>1</difficult>")})
+    Path("d/b.jpg").unlink()
+    yolo("eval", "d", "--split", "all", "--json").refused("no objects to find")

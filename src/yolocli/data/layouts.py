@@ -2,29 +2,61 @@
 
 import hashlib
 import os
+import re
 from functools import partial
 from pathlib import Path
 
 from yolocli.data.coco import list_coco
 from yolocli.data.dataset import Dataset
-from yolocli.data.listing import Entry, Label, Labels, Listing, load, pictures_in, split_among, split_called, visible
-from yolocli.data.voc import list_devkit, list_loose_xml
-from yolocli.data.yolo_txt import list_darknet, list_loose_txt, list_yaml
+from yolocli.data.listing import (
+    UNNAMED,
+    Entry,
+    Label,
+    Labels,
+    Listing,
+    load,
+    pair,
+    pictures_in,
+    split_among,
+    split_called,
+    visible,
+)
+from yolocli.data.voc import XML, list_devkit, xml_entry
+from yolocli.data.yolo_txt import list_darknet, list_yaml, loose_entries
 from yolocli.errors import YoloError
 
 CONFIGS = {".yaml": list_yaml, ".yml": list_yaml, ".data": list_darknet}
+MASK_FOLDERS = ("SegmentationClass", "SegmentationObject")
 MAX_HELD_OUT = 250
 
 
 def list_by_config(path: Path) -> Listing | None:
     files = [path] if path.is_file() else visible(path, "*")
-    configs = [
-        file for file in files if file.suffix.lower() in CONFIGS and (file == path or b"names" in file.read_bytes())
-    ]
+    configs = [file for file in files if file.suffix.lower() in CONFIGS and file.is_file()]
+    configs = [file for file in configs if file == path or re.search(rb"\bnames\b", file.read_bytes())]
     configs = [file for file in configs if file.stem == "data"] or configs
     if len(configs) > 1:
         raise YoloError(f"{path} has both {configs[0].name} and {configs[1].name}. Name the one to use.")
     return CONFIGS[configs[0].suffix.lower()](configs[0]) if configs else None
+
+
+def list_by_inner_config(path: Path) -> Listing | None:
+    """From the one subfolder that has all the pictures: an unpacked archive's, or Darknet's `data`."""
+    folders = {picture.relative_to(path).parts[0] for picture in pictures_in(path)}
+    return list_by_config(path / folders.pop()) if len(folders) == 1 else None
+
+
+def list_loose(path: Path) -> Listing | None:
+    """Label files named like the pictures. One click in LabelImg changes the format, so a folder may have both."""
+    pictures = [picture for picture in pictures_in(path) if picture.parent.name not in MASK_FOLDERS]
+    xml = pair(pictures, visible(path, XML))
+    classes, txt = loose_entries(path, pictures) if len(xml) < len(pictures) else ((), {})
+    txt = {picture: entry for picture, entry in txt.items() if picture not in xml}
+    listing = Listing(" and ".join(["VOC XML"] * bool(xml) + ["YOLO txt"] * bool(txt)), classes if txt else ())
+    for picture in pictures:
+        entry = txt.get(picture) or xml_entry(picture, xml.get(picture))
+        listing.add(split_among(picture.parent.relative_to(path).parts), [entry])
+    return listing if xml or txt else None
 
 
 def list_class_folders(path: Path) -> Listing | None:
@@ -40,17 +72,24 @@ def list_class_folders(path: Path) -> Listing | None:
 def recognise(path: Path, classify: bool) -> Listing:
     if not path.exists():
         raise YoloError(f"There is no data set at {path}. Check the path.")
+    if path.is_file() and path.suffix.lower() not in (*CONFIGS, ".json"):
+        raise YoloError(f"{path} is not a .yaml, .data or .json file. Give the data set's folder, unpacked.")
     if classify:
         if listing := list_class_folders(path):
             return listing
         raise YoloError(f"Found no folders of pictures in {path}. Give each class a folder of its own.")
-    for reader in (list_by_config, list_devkit, list_coco, list_loose_xml, list_loose_txt):
+    for reader in (list_by_config, list_devkit, list_coco, list_by_inner_config, list_loose):
         if listing := reader(path):
             return listing
     raise YoloError(
-        f"Found no labels in {path}. Looked in it for data.yaml, obj.data, a VOCdevkit and COCO .json files, and "
-        "below it for .xml files named like the pictures and .txt files with a classes.txt. Add one of these."
+        f"Found no labels in {path}. Looked in it for data.yaml with `names`, obj.data, a VOCdevkit and COCO .json "
+        "files, and below it for .xml files named like the pictures and .txt files with a classes.txt. "
+        "Add one of these, or give the folder that has it."
     )
+
+
+def without(entries: dict[Path, Entry], others: dict[Path, Entry]) -> dict[Path, Entry]:
+    return {picture: entry for picture, entry in entries.items() if picture not in others}
 
 
 class Splits:
@@ -58,16 +97,20 @@ class Splits:
 
     def __init__(self, path: Path, classify: bool = False) -> None:
         self.path, self.listing = path, recognise(path, classify)
-        own = split_called((path if path.is_dir() else path.parent).resolve().name)
-        if own and self.listing.splits.keys() == {"train"}:  # one split's folder was given
-            self.listing.splits = {own: self.listing.splits["train"]}
+        unnamed = self.listing.splits.pop(UNNAMED, [])
+        # If nothing within names a split, one split's folder may have been given.
+        self.own = (
+            None if self.listing.splits else split_called((path if path.is_dir() else path.parent).resolve().name)
+        )
+        self.listing.add(self.own or "train", unnamed)
         # Files often give one set of pictures twice, and a test picture must never teach or choose anything.
-        self.parts: dict[str, list[Entry]] = {}
-        taken: set[Path] = set()
-        for split in ("test", "train", "val"):
-            distinct = {entry.picture.resolve(): entry for entry in self.listing.splits.get(split, [])}
-            self.parts[split] = [entry for picture, entry in distinct.items() if picture not in taken]
-            taken |= distinct.keys()
+        test, train, val = (
+            {entry.picture.resolve(): entry for entry in self.listing.splits.get(split, [])}
+            for split in ("test", "train", "val")
+        )
+        train, val = without(train, test), without(val, test)
+        train = without(train, val) or train  # a val that holds all of train only fills in a required key
+        self.parts = {"test": [*test.values()], "train": [*train.values()], "val": [*without(val, train).values()]}
 
     def hold_out(self) -> "Splits":
         """Without a validation split, make one from a tenth of the training pictures.
@@ -82,15 +125,18 @@ class Splits:
             self.parts |= {"val": ranked[:count], "train": ranked[count:]}
         return self
 
-    def spare(self, pictures: set[Path]) -> None:
-        """Do not train on these."""
-        self.parts["train"] = [entry for entry in self.parts["train"] if entry.picture.resolve() not in pictures]
+    def pictures(self, split: str) -> set[Path]:
+        return {entry.picture.resolve() for entry in self.parts[split]}
+
+    def leave_out(self, split: str, pictures: set[Path]) -> None:
+        self.parts[split] = [entry for entry in self.parts[split] if entry.picture.resolve() not in pictures]
 
     def read(self, split: str) -> Dataset:
         entries = [entry for name, part in self.parts.items() if split in (name, "all") for entry in part]
         if not entries:
             others = ", ".join(f"{len(part)} {name}" for name, part in self.parts.items() if part) or "none"
-            raise YoloError(f"{self.path} has no {split} pictures (it has {others}). Add some, or give another folder.")
+            remedy = "The folder's name decides that: rename it" if self.own else "Add some"
+            raise YoloError(f"{self.path} has no {split} pictures (it has {others}). {remedy}, or give another folder.")
         dataset = load(entries, self.listing.classes)
         if not dataset.samples or (split == "train" and not dataset.counts()):
             reason = ": ".join(dataset.problems[0]) if dataset.problems else f"{entries[0].file} lists no object"

@@ -2,13 +2,16 @@
 
 import glob
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from yolocli.class_names import tidy
 from yolocli.data.dataset import Dataset, Problem, Sample
 from yolocli.errors import YoloError
 from yolocli.files import RUNS
@@ -16,6 +19,7 @@ from yolocli.pictures import Header, check_end, is_picture, read_header
 
 OVERSHOOT = 0.1  # of the picture: a box that sticks out by less is clipped without a word
 SPLIT_NAME = re.compile(r"(train|val|test)(ing|id|idation)?[-_ ]?(\d*|set|data|images)", re.I)
+UNNAMED = ""  # the split of pictures whose path names none
 # The EXIF orientations that swap x and y, and whether each is then mirrored.
 TURNS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 
@@ -43,7 +47,7 @@ class Entry(NamedTuple):
 class Listing:
     layout: str
     classes: tuple[str, ...] = ()  # if the layout declares them
-    splits: dict[str, list[Entry]] = field(default_factory=dict)  # train, val and test, where there are such
+    splits: dict[str, list[Entry]] = field(default_factory=dict)  # train, val, test and UNNAMED, where there are such
 
     def add(self, split: str, entries: Iterable[Entry]) -> None:
         self.splits.setdefault(split, []).extend(entries)
@@ -66,12 +70,30 @@ def split_called(name: str) -> str | None:
 
 def split_among(names: Iterable[str]) -> str:
     """By the last of a path's parts that names one."""
-    return ["train", *filter(None, map(split_called, names))][-1]
+    return [UNNAMED, *filter(None, map(split_called, names))][-1]
 
 
-def nearest(path: Path, others: Iterable[Path]) -> Path | None:
-    """The one whose folders differ least from this file's."""
-    return min(others, key=lambda other: len({*path.parent.parts} ^ {*other.parent.parts}), default=None)
+def distance(folder: Path, other: Path) -> int:
+    return len({*folder.parts} ^ {*other.parts})
+
+
+def pair(pictures: list[Path], files: list[Path]) -> dict[Path, Path]:
+    """A label file belongs to the picture of its name that is beside it, or else nearest in the tree."""
+    by_stem: dict[str, dict[Path, Path]] = defaultdict(dict)
+    for picture in pictures:
+        by_stem[picture.stem][picture.parent] = picture
+    folders = sorted({picture.parent for picture in pictures})
+    # Ranked once for a folder: the frames of every video may have the same names.
+    nearest_first = cache(lambda folder: sorted(folders, key=partial(distance, folder)))
+    claims = defaultdict(list)
+    for file in files:
+        if found := by_stem.get(file.stem):
+            order = [file.parent] if file.parent in found else found if len(found) == 1 else nearest_first(file.parent)
+            claims[next(found[folder] for folder in order if folder in found)].append(file)
+    return {
+        picture: min(rivals, key=lambda file: (file.parent != picture.parent, distance(picture.parent, file.parent)))
+        for picture, rivals in claims.items()
+    }
 
 
 def in_upright_pixels(labels: Labels, header: Header) -> np.ndarray:
@@ -94,6 +116,8 @@ def load(entries: Sequence[Entry], declared: tuple[str, ...] = ()) -> Dataset:
             header, labels = read_header(picture), read_labels()
             check_end(picture)
             boxes = in_upright_pixels(labels, header)
+            if not all(tidy(item.name) for item in labels.objects):
+                raise ValueError("an object's class has no name")
         except YoloError:
             state = "unreadable" if picture.exists() else "missing"
             problems.append(Problem(f"{state} picture, left out", str(picture)))
@@ -114,14 +138,14 @@ def load(entries: Sequence[Entry], declared: tuple[str, ...] = ()) -> Dataset:
         objects = [item for item, kept in zip(labels.objects, np.asarray(keep), strict=True) if kept]
         read.append((picture, header.size, clipped[keep].astype(np.float32), objects))
 
-    names = sorted({item.name for *_, objects in read for item in objects})
-    numbers = {name: number for number, name in enumerate(dict.fromkeys((*declared, *names)))}
+    names = sorted({tidy(item.name) for *_, objects in read for item in objects})
+    numbers = {name: number for number, name in enumerate(dict.fromkeys((*filter(None, map(tidy, declared)), *names)))}
     samples = [
         Sample(
             picture,
             size,
             boxes,
-            np.array([numbers[item.name] for item in objects], int),
+            np.array([numbers[tidy(item.name)] for item in objects], int),
             np.array([item.difficult or item.crowd for item in objects], bool),
             np.array([item.crowd for item in objects], bool),
         )

@@ -1,13 +1,19 @@
 """PASCAL VOC's XML labels: in a VOCdevkit, or loose among the pictures as LabelImg saves them."""
 
-from collections import defaultdict
+import logging
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 from yolocli.class_names import read_names
-from yolocli.data.listing import Entry, Label, Labels, Listing, nearest, pictures_in, split_among, split_called, visible
+from yolocli.data.listing import Entry, Label, Labels, Listing, pictures_in, split_called, visible
+from yolocli.pictures import is_picture
+
+XML = "**/*.[xX][mM][lL]"
+
+log = logging.getLogger("yolocli")
 
 
 def read_xml(path: Path) -> Labels:
@@ -15,6 +21,8 @@ def read_xml(path: Path) -> Labels:
         root = ElementTree.parse(path).getroot()
     except (ElementTree.ParseError, LookupError) as error:
         raise ValueError(error) from None
+    if root.tag != "annotation" and root.find("object") is None:
+        raise ValueError(f"it holds <{root.tag}>, not VOC's <annotation>")
     objects = []
     for element in root.findall("object"):  # only direct children: a person's <part> has a name and a box too
         texts = [
@@ -33,8 +41,18 @@ def read_xml(path: Path) -> Labels:
     return Labels(objects, size=size)
 
 
-def entry(picture: Path, xml: Path | None) -> Entry:
+def xml_entry(picture: Path, xml: Path | None) -> Entry:
     return Entry(picture, xml, partial(read_xml, xml)) if xml else Entry(picture, None)
+
+
+def by_id(folder: Path, files: Iterable[Path]) -> dict[str, Path]:
+    return {file.relative_to(folder).with_suffix("").as_posix(): file for file in files}
+
+
+def read_list(file: Path, pictures: dict[str, Path]) -> Iterable[str]:
+    """Lists made by hand often have the pictures' extensions."""
+    for line in read_names(file):
+        yield line.rpartition(".")[0] if line not in pictures and is_picture(Path(line)) else line
 
 
 def list_devkit(path: Path) -> Listing | None:
@@ -45,33 +63,17 @@ def list_devkit(path: Path) -> Listing | None:
     outer = [found.parent for pattern in ("", "*/", "*/VOC*/") for found in visible(path, f"{pattern}ImageSets")]
     listing = Listing("PASCAL VOC")
     for year in inner or outer:
-        folder = year / "JPEGImages"
-        pictures = {picture.relative_to(folder).with_suffix("").as_posix(): picture for picture in pictures_in(folder)}
-        lists = {file: split_called(file.stem) for file in visible(year, "ImageSets/Main/*.txt")}
-        if both := [file for file in lists if file.stem.lower() == "trainval"]:
+        folder, annotations = year / "JPEGImages", year / "Annotations"
+        pictures, labels = by_id(folder, pictures_in(folder)), by_id(annotations, visible(annotations, XML))
+        lists = {file: split for file in visible(year, "ImageSets/Main/*.txt") if (split := split_called(file.stem))}
+        if both := [file for file in visible(year, "ImageSets/Main/*.txt") if file.stem.lower() == "trainval"]:
             # VOC's own val is half of trainval: too much to do without, so a small part is held out instead.
-            lists = {file: split for file, split in lists.items() if split == "test"}
-            lists[both[0]] = "train"
+            lists = {file: split for file, split in lists.items() if split == "test"} | {both[0]: "train"}
         for file, split in lists.items():
-            for stem in read_names(file) if split else ():
-                xml = year / "Annotations" / f"{stem}.xml"
-                if split and (split != "test" or xml.exists()):  # the labels of VOC 2012's test set are secret
-                    listing.add(
-                        split, [entry(pictures.get(stem, folder / f"{stem}.jpg"), xml if xml.exists() else None)]
-                    )
+            listed = list(read_list(file, pictures))
+            ids = [i for i in listed if split != "test" or i in labels]  # VOC 2012's test labels are secret
+            if 0 < len(ids) < len(listed):
+                log.warning("%s lists %d pictures without labels, which are left out.", file, len(listed) - len(ids))
+            for i in ids:
+                listing.add(split, [xml_entry(pictures.get(i, folder / f"{i}.jpg"), labels.get(i))])
     return listing if listing.splits else None
-
-
-def list_loose_xml(path: Path) -> Listing | None:
-    """An XML file belongs to the picture of its name that is beside it, or else nearest in the tree."""
-    files = visible(path, "**/*.[xX][mM][lL]")
-    pictures = [p for p in pictures_in(path) if not p.parent.name.startswith("Segmentation")] if files else []
-    beside, by_stem = {picture.with_suffix(""): picture for picture in pictures}, defaultdict(list)
-    for picture in pictures:
-        by_stem[picture.stem].append(picture)
-    labels = {nearest(file, by_stem[file.stem]): file for file in files if file.with_suffix("") not in beside}
-    labels |= {beside[file.with_suffix("")]: file for file in files if file.with_suffix("") in beside}
-    listing = Listing("VOC XML")
-    for picture in pictures:
-        listing.add(split_among(picture.parent.relative_to(path).parts), [entry(picture, labels.get(picture))])
-    return listing if any(labels) else None
