@@ -1,59 +1,83 @@
-"""Whole-video speed with the output saved, beside Ultralytics' YOLO26n, taking turns.
+"""Speed on the CPU beside Ultralytics' YOLO26n, with default settings, taking turns. See peer.py for the set-up.
 
-    python -m venv /tmp/peer && /tmp/peer/bin/pip install ultralytics
-    python benchmarks/against_ultralytics.py /tmp/peer/bin/python people.mp4 bird-720p.mp4
+    python benchmarks/against_ultralytics.py /tmp/peer/bin/python people.mp4 bird-720p.mp4 PICTURES/ one.jpg
 
-Ours is the whole command, from start to exit. The peer's is its prediction loop alone, without its start-up.
-Its weights are random, so it has no boxes to draw. Both favour the peer.
+A video is saved, and of a folder 1,000 pictures are read and none saved. For these, our whole command is set
+against the peer's loop alone. For one picture, both are whole commands.
 """
 
 import argparse
-import subprocess
-import sys
+import shutil
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
-from statistics import median
 
-import av
-from peer import run_peer
+from clips import count_frames
+from peer import by_turns, our_seconds, peer_seconds, run, run_peer
 
-PEER = """
-model = YOLO("yolo26n.yaml")
-started = time.monotonic()
-for _ in model.predict(sys.argv[1], save=True, stream=True, verbose=False, device="cpu", project=os.getcwd()):
-    pass
-print(time.monotonic() - started)
+from yolocli.models.catalog import BUNDLED, CATALOG
+from yolocli.pictures import is_picture
+
+SIZE = (384, 640)  # what the peer makes of 16:9 by default; its exports need one size
+EXPORT = f"""
+os.chdir(sys.argv[1])
+YOLO("yolo26n.yaml").save("yolo26n.pt")
+for format in ("onnx", "openvino"):
+    YOLO("yolo26n.pt").export(format=format, imgsz={SIZE})
+print(0)
 """
+PICTURES = 1000
+PEER = "YOLO26n"
+ACCURACY = {name: CATALOG[name].accuracy for name in BUNDLED}
+PEER_ACCURACY = "40.9 COCO 0.5:0.95, as published; far above ours"
 
 
-def ours(*arguments: object) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        started = time.monotonic()
-        command = [sys.executable, "-m", "yolocli", "detect", "--device", "cpu", *map(str, arguments)]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        return time.monotonic() - started
+def detect(*arguments: object) -> float:
+    return our_seconds("detect", "--device", "cpu", *arguments)
+
+
+def contenders(source: Path, peer: Path, folder: Path) -> tuple[int, dict[str, partial[float]]]:
+    """The number of frames, and for each contender what gives its seconds."""
+    if source.is_dir():
+        pictures = Path(tempfile.mkdtemp(dir=folder))
+        chosen = sorted(filter(is_picture, source.iterdir()))[:PICTURES]
+        for path in chosen:
+            shutil.copy(path, pictures)
+        ours = {name: partial(detect, pictures, "--model", name, "--no-save") for name in BUNDLED}
+        return len(chosen), {PEER: partial(peer_seconds, peer, pictures), **ours}
+    ours = {name: partial(detect, source, "--model", name) for name in BUNDLED}
+    if is_picture(source):
+        command = (peer.absolute().with_name("yolo"), "predict", f"model={folder / 'yolo26n.pt'}", f"source={source}")
+        return 1, {PEER: partial(lambda: run(*command, "device=cpu", "project=.")[0]), **ours}
+    return count_frames(source), {
+        PEER: partial(peer_seconds, peer, source, save=True),
+        "its OpenVINO export": partial(
+            peer_seconds, peer, source, folder / "yolo26n_openvino_model", save=True, imgsz=SIZE
+        ),
+        "its ONNX export, run by us": partial(detect, source, "--model", folder / "yolo26n.onnx"),
+        **ours,
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("peer", help="a Python that has ultralytics")
-    parser.add_argument("videos", nargs="+", type=lambda name: Path(name).resolve())
+    parser.add_argument("peer", type=Path, help="a Python that has ultralytics")
+    parser.add_argument("sources", nargs="+", type=lambda name: Path(name).resolve())
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    for model in ("fast", "standard"):
-        ours("--sample", "--end", 0.1, "--model", model)  # fills the cache
-    for video in arguments.videos:
-        with av.open(video) as container:
-            frames = sum(packet.size > 0 for packet in container.demux(video=0))
-        rounds = [
-            (ours(video, "--fast"), ours(video), run_peer(arguments.peer, PEER, video)) for _ in range(arguments.rounds)
-        ]
-        fast, standard, peer = (frames / median(seconds) for seconds in zip(*rounds, strict=True))
-        print(
-            f"{video.name}: YOLO26n {peer:.1f} FPS, fast {fast:.1f} ({fast / peer:.1f}x), "
-            f"standard {standard:.1f} ({standard / peer:.1f}x)"
-        )
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        run_peer(arguments.peer, EXPORT, folder)
+        for model in (*BUNDLED, folder / "yolo26n.onnx"):
+            detect("--sample", "--end", 0.1, "--model", model)  # fills the cache
+        for source in arguments.sources:
+            frames, timers = contenders(source, arguments.peer, folder)
+            seconds = by_turns(arguments.rounds, timers)
+            print(f"{source.name}, {frames} frames")
+            for who, spent in seconds.items():
+                speed = f"{spent:6.2f} s {frames / spent:6.1f} FPS {seconds[PEER] / spent:5.2f}x"
+                print(f"  {who:27} {speed}  mAP {ACCURACY.get(who, PEER_ACCURACY)}", flush=True)
+    print(f"--help: {by_turns(9, {'': partial(our_seconds, '--help')})['']:.2f} s")
 
 
 if __name__ == "__main__":

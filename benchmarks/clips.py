@@ -8,6 +8,11 @@ import av
 SOURCE_FRAMES = 120
 
 
+def count_frames(video: Path) -> int:
+    with av.open(video) as container:
+        return sum(packet.size > 0 for packet in container.demux(video=0))
+
+
 def encode(frames: Iterable[av.VideoFrame], path: Path, size: tuple[int, int]) -> Path:
     """H.264 much as a camera writes it."""
     with av.open(path, "w") as container:

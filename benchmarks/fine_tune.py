@@ -61,7 +61,7 @@ def images_per_second(data: Path, run: Path) -> float:
 
 
 def main() -> None:
-    voc, peer = Splits(Path(sys.argv[1])).hold_out(), sys.argv[2]
+    voc, peer = Splits(Path(sys.argv[1])).hold_out(), Path(sys.argv[2])
     train, test = (voc.read(split).with_classes(list(RENAMED)).samples for split in ("train", "test"))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -1,15 +1,55 @@
-"""Running Ultralytics, offline, from its own virtual environment."""
+"""Running us and Ultralytics by turns. The peer runs offline, from its own virtual environment:
+
+python -m venv /tmp/peer && /tmp/peer/bin/pip install ultralytics onnx onnxslim openvino
+"""
 
 import os
 import subprocess
+import sys
 import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
 
 IMPORTS = "import os, sys, time\nfrom ultralytics import YOLO\n"
+OFFLINE = {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "CI": "true"}  # the last quiets OpenVINO's telemetry
+PREDICT = """
+model, options = YOLO(sys.argv[1], task="detect"), dict(eval(sys.argv[3]), verbose=False, device="cpu")
+model.predict(__import__("numpy").zeros((432, 768, 3), "uint8"), **options | {"save": False})
+started = time.monotonic()
+for _ in model.predict(sys.argv[2], stream=True, project=os.getcwd(), **options):
+    pass
+print(time.monotonic() - started)
+"""
 
 
-def run_peer(python: str, program: str, *arguments: object) -> float:
-    """The number that `program` prints last."""
+def run(*command: object) -> tuple[float, str]:
+    """The seconds from start to exit, and the output."""
     with tempfile.TemporaryDirectory() as folder:
-        env = os.environ | {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "YOLO_CONFIG_DIR": folder}
-        command = [os.path.abspath(python), "-c", IMPORTS + program, *map(str, arguments)]  # noqa: PTH100
-        return float(subprocess.check_output(command, cwd=folder, env=env, text=True).split()[-1])
+        env, started = os.environ | OFFLINE | {"YOLO_CONFIG_DIR": folder}, time.monotonic()
+        done = subprocess.run(list(map(str, command)), cwd=folder, env=env, text=True, capture_output=True)
+        if done.returncode:
+            sys.exit(done.stdout + done.stderr)
+        return time.monotonic() - started, done.stdout
+
+
+def run_peer(python: Path, program: str, *arguments: object) -> float:
+    """The number that `program` prints last."""
+    return float(run(python.absolute(), "-c", IMPORTS + program, *arguments)[1].split()[-1])
+
+
+def peer_seconds(python: Path, source: Path, model: object = "yolo26n.yaml", **options: object) -> float:
+    """Its prediction loop alone, after start-up and a first picture. Its weights are random, so it draws no boxes."""
+    return run_peer(python, PREDICT, model, source, options)
+
+
+def our_seconds(*arguments: object) -> float:
+    """The whole command, from start to exit."""
+    return run(sys.executable, "-m", "yolocli", *arguments)[0]
+
+
+def by_turns(rounds: int, contenders: dict[str, Callable[[], float]]) -> dict[str, float]:
+    """The median of each."""
+    results = [{name: measure() for name, measure in contenders.items()} for _ in range(rounds)]
+    return {name: median(result[name] for result in results) for name in contenders}

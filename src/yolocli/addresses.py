@@ -17,6 +17,11 @@ def is_url(source: object) -> bool:
     return re.match(r"[a-z][a-z0-9+]+:/", str(source), re.I) is not None
 
 
+def may_end(url: object) -> bool:
+    """Whether a URL can be a recording. Other schemes are always live."""
+    return str(url).lower().startswith(("http", "file"))
+
+
 def mask(text: str) -> str:
     """`text` with the passwords of its URLs replaced by ***."""
     before, separator, after = USER_AND_PASSWORD.sub(r"\1***@", WITHOUT_SCHEME.sub(r"\1***@", text)).partition(":/")

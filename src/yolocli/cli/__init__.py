@@ -67,6 +67,7 @@ def main() -> None:
     log.setLevel(logging.INFO)
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # we say what went wrong ourselves
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # as standard error does
     warnings.filterwarnings("ignore", module="PIL")
     try:
         refuse_other_syntax(sys.argv[1:])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from yolocli.addresses import is_url, public_name
+from yolocli.addresses import is_url, may_end, public_name
 from yolocli.errors import YoloError
 from yolocli.files import unfinished_mark
 from yolocli.jobs.inputs import DEFAULT_FOLDER, MEDIA_SUFFIXES, Input
@@ -98,7 +98,7 @@ def make_plan(inputs: Sequence[Input], wanted: Destinations) -> Plan:
         raise YoloError("Results cannot be sent to a URL. Give -o and --records files.")
     if wanted.output and (str(wanted.output) in ("-", os.devnull) or wanted.output.suffix.lower() in FORMATS):
         raise YoloError(f"-o saves video or pictures, which {wanted.output} cannot hold. Use --records or --no-save.")
-    if any(is_url(item.name) and not str(item.name).lower().startswith(("http", "file")) for item in inputs[:-1]):
+    if any(is_url(item.name) and not may_end(item.name) for item in inputs[:-1]):
         raise YoloError("A live stream has no end, so the sources after it would never start. Run one for each.")
     rank, world = rank_and_world()
     protected = {identity(item.name) for item in inputs}

@@ -100,13 +100,16 @@ class Runner:
                     write_picture(self.destination(task), shown.annotated())
                 if self.records and task.record:
                     self.records.write(result, more_to_come=False)
-                canvas = (
-                    annotate(shown.captured, shown.detections, even(shown.captured.size))
-                    if self.viewer.wants_canvas
-                    else None
-                )
-                self.viewer.show(result, shown, canvas)
-                self.tally.count(result, live=False)
+                self.present(result, shown, even(shown.captured.size), live=False, saving=False)
+
+    def present(
+        self, result: Result, shown: Result, size: tuple[int, int], live: bool, saving: bool
+    ) -> av.VideoFrame | None:
+        """Show and count a result. It is drawn on a canvas only if the viewer or a saved video needs one."""
+        canvas = annotate(shown.captured, shown.detections, size) if saving or self.viewer.wants_canvas else None
+        self.viewer.show(result, shown, canvas)
+        self.tally.count(result, live)
+        return canvas
 
     def run_video(self, task: Task) -> None:
         source = self.opener(task.source)
@@ -117,17 +120,13 @@ class Runner:
             with closing(self.detector.run(source, self.track, self.proceed)) as results:
                 for result in results:
                     shown = self.view(result)
-                    frame, canvas = shown.captured, None
-                    size = size or even(frame.size)
-                    if task.output or self.viewer.wants_canvas:
-                        canvas = annotate(frame, shown.detections, size)
-                    self.viewer.show(result, shown, canvas)
-                    self.tally.count(result, source.live)
+                    size = size or even(shown.captured.size)
+                    canvas = self.present(result, shown, size, source.live, saving=task.output is not None)
                     if isinstance(source, LiveSource):
                         self.tally.dropped = dropped + source.dropped
                     if task.output and canvas:
                         writer = writer or self.start_video(task, source, shown, canvas)
-                        writer.write(frame, canvas)
+                        writer.write(shown.captured, canvas)
                     if self.records and task.record:
                         self.records.write(result, more_to_come=not source.live)
             exhausted = not self.stopped

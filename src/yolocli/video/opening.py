@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from yolocli.addresses import is_url
+from yolocli.addresses import is_url, may_end
 from yolocli.errors import YoloError
 from yolocli.pictures import is_picture
 from yolocli.video.camera import Camera
@@ -22,7 +22,7 @@ def open_source(name: str | Path | int, excerpt: Excerpt = WHOLE) -> Source:
             raise YoloError(f"{name} is not a URL. Write two slashes after the colon, and give it as a string.")
         decoder = Decoder(str(name))
         has_end = decoder.container.duration or (decoder.container.size or 0) > 0
-        if has_end and str(name).lower().startswith(("http", "file")):  # a recording, which can wait for us
+        if has_end and may_end(name):  # a recording, which can wait for us
             return VideoFile(decoder, excerpt)
         source = Stream(decoder)
     elif Path(name).is_dir():
