@@ -2,8 +2,8 @@
 
     python benchmarks/gpu.py [VIDEO]
 
-Frames: from a decoded frame in host memory to final boxes, at batch 1. torch eager runs the same float16 network
-without graphs, and is spared the scaling. The last column is the network alone, as a graph over batches of 8.
+Frames: from a decoded frame in host memory to final boxes: one at a time, and in batches as for a file. torch eager
+runs the same float16 network one at a time, and is spared the scaling.
 Video: the whole pipeline, beside decoding and encoding with nothing between them.
 """
 
@@ -21,7 +21,7 @@ from av.codec.hwaccel import HWAccel
 from clips import resized
 
 from yolocli import Detector
-from yolocli.engines.base import Engine
+from yolocli.engines.torch import TorchEngine
 from yolocli.models.catalog import SAMPLE_CLIP
 from yolocli.models.loading import random_model
 from yolocli.pipeline import run_pipeline
@@ -32,35 +32,28 @@ from yolocli.video.writer import VideoWriter
 SECONDS = 1
 
 
-def batched_fps(detector: Detector, size: tuple[int, int]) -> float:
-    images = torch.rand(8, *size[::-1], 3, device="cuda", dtype=torch.float16).permute(0, 3, 1, 2)
-    graph = torch.cuda.CUDAGraph()
-    with torch.no_grad():
-        detector.engine.network(images)
-        with torch.cuda.graph(graph):
-            detector.engine.network(images)
-    return 8 * rate(lambda: (graph.replay(), torch.cuda.synchronize()), 1, SECONDS)
-
-
 def frame_rates(detector: Detector, video: Path) -> list[float]:
     engine, frame = detector.engine, first_frame(video)
-    scaled = frame.as_input(detector.framing)
-
-    def ours() -> None:
-        detector.select(frame, engine.infer(engine.prepare(frame, detector.framing), True, True), detector.conf)
+    plain, scaled = TorchEngine(detector.model, "cuda", torch.float16), frame.as_input(detector.framing)
 
     def eager() -> None:
-        detector.select(frame, Engine.infer(engine, scaled, True, False), detector.conf)
+        detector.select(frame, plain.infer(scaled, True, False), detector.conf)
 
-    rates = [rate(work, lanes, SECONDS) for work, lanes in ((eager, 1), (ours, 1), (ours, engine.lanes))]
-    return [*rates, batched_fps(detector, scaled[1].size)]
+    def single() -> None:
+        detector.select(frame, engine.infer(engine.prepare(frame, detector.framing), True, False), detector.conf)
+
+    def batched() -> None:
+        for found in engine.infer_batch([engine.prepare(frame, detector.framing) for _ in range(engine.batch)]):
+            detector.select(frame, found, detector.conf)
+
+    return [rate(eager, 1, SECONDS), rate(single, 1, SECONDS), engine.batch * rate(batched, engine.lanes, SECONDS)]
 
 
 def codec_fps(video: Path) -> float:
     started, count = time.monotonic(), 0
     while time.monotonic() - started < 2 * SECONDS:
         source, writer = open_source(video), None
-        for frame in run_pipeline(source, lambda frame: frame, 3):
+        for frame in run_pipeline(source, list, 1, batch=8):
             frame.raw.pict_type = av.video.frame.PictureType.NONE  # the encoder chooses its own key frames
             writer = writer or VideoWriter(video.with_stem("copy"), source, frame, frame.raw)
             writer.write(frame, frame.raw)
@@ -85,9 +78,9 @@ def main() -> None:
     detectors = {name: Detector(name, device="cuda") for name in ("fast", "standard")}
     detectors["yolov1-paper"] = Detector(random_model("yolov1-paper"), device="cuda")
     print(f"{torch.cuda.get_device_name()}, FPS")
-    print("Frames          torch eager  one at a time  all lanes  batch of 8")
+    print("Frames          torch eager  one at a time  in batches")
     for name, detector in detectors.items():
-        print("{:14} {:12.0f} {:14.0f} {:10.0f} {:11.0f}".format(name, *frame_rates(detector, video)), flush=True)
+        print("{:14} {:12.0f} {:14.0f} {:11.0f}".format(name, *frame_rates(detector, video)), flush=True)
 
     print("Video    codecs alone   fast  standard  decoding: CPU    GPU")
     with tempfile.TemporaryDirectory() as folder:

@@ -39,7 +39,7 @@ def test_conformance(case, device, engine, monkeypatch):
     order = np.arange(len(darknet["boxes"]))
     if case == "v2-tiny":  # Darknet lists a region's boxes anchor by anchor
         order = order.reshape(grids(model.info.architecture, size)[0][2], -1).T.ravel()
-    opened = open_engine(model, device, engine, "float32")
+    opened = open_engine(model, device, engine, "float32", max(size))
     boxes, scores, *_ = opened.infer(opened.prepare(Frame(Frame.wrap(picture)), Framing(size, "stretch")), True, False)
     np.testing.assert_allclose(boxes, corners(darknet["boxes"][order], size), atol=1e-4 * max(size))
     np.testing.assert_allclose(scores, darknet["scores"][order], atol=5e-5)

@@ -47,6 +47,10 @@ def test_engines_agree_with_plain_torch(model, device, precision, name, score_er
             true = run(reference.engine, picture, steady)
             assert np.abs(found.scores - true.scores).max() < score_error
             assert iou(found.boxes, true.boxes)[true.scores.max(1) > 0.1].min() > min_iou
+    mixed = [wide, wide[:, ::-1], tall, wide][: engine.batch]  # a video's size may change within a batch
+    batch = engine.infer_batch([engine.prepare(Frame(Frame.wrap(picture)), reference.framing) for picture in mixed])
+    for picture, found in zip(mixed, batch, strict=True):
+        assert np.abs(found.scores - run(reference.engine, picture, False).scores).max() < score_error
 
 
 @pytest.mark.gpu
@@ -67,7 +71,8 @@ def test_torch_scales_a_frame_as_ffmpeg_does(framing, format, colorspace, color_
     raw.colorspace, raw.color_range = colorspace, color_range
     frame, device = Frame(raw, orientation=Orientation(turned, turned)), "cuda" if torch.cuda.is_available() else "cpu"
     layout, planes = plainly_stored(frame, framing)
-    scaled = Scaler(layout, torch.device(device))(torch.from_numpy(np.concatenate(planes)).to(device))
+    stored = torch.frombuffer(bytearray().join(map(bytes, planes)), dtype=torch.uint8)[None]
+    scaled = Scaler(layout, torch.device(device))(stored.to(device))
     error = (255 * scaled[0].permute(1, 2, 0).cpu() - torch.tensor(frame.as_input(framing)[0])).abs()
     assert error.mean() < 3  # FFmpeg's quick tables are a level or two off
     assert error.quantile(0.95) < 5

@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from yolocli.pipeline import SPARE_FRAMES, run_pipeline
+from yolocli.pipeline import SPARE_BATCHES, run_pipeline
+from yolocli.threads import Follower, worked_ahead
 from yolocli.video.frame import Frame
 from yolocli.video.live import LiveSource
 from yolocli.video.source import Source
@@ -32,16 +33,19 @@ def no_thread_is_left():
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("yolo")]
 
 
-def test_order_holds_and_the_source_is_never_far_ahead():
+@pytest.mark.parametrize("batch", [1, 8])
+def test_order_holds_and_the_source_is_never_far_ahead(batch):
     source, rng = Numbers(100), random.Random(0)
-    for expected, number in enumerate(run_pipeline(source, lambda n: time.sleep(rng.random() / 500) or n, 4)):
+    results = run_pipeline(source, lambda numbers: time.sleep(rng.random() / 500) or numbers, 4, batch=batch)
+    for expected, number in enumerate(results):
         assert number == expected
-        assert source.read <= number + 1 + 4 + SPARE_FRAMES
+        assert source.read <= number + (1 + 4 + SPARE_BATCHES) * batch
     assert number == 99
 
 
-def test_a_failing_source_first_gives_what_it_has():
-    results = run_pipeline(Numbers(5, fails=True), abs, 2)
+@pytest.mark.parametrize("batch", [1, 3])
+def test_a_failing_source_first_gives_what_it_has(batch):
+    results = run_pipeline(Numbers(5, fails=True), list, 2, batch=batch)
     assert list(itertools.islice(results, 5)) == [0, 1, 2, 3, 4]
     with pytest.raises(OSError, match="source"):
         next(results)
@@ -50,7 +54,7 @@ def test_a_failing_source_first_gives_what_it_has():
 def test_failing_inference_stops_an_endless_source():
     source = Numbers()
     with pytest.raises(ZeroDivisionError):
-        list(run_pipeline(source, lambda n: 1 / (n - 7), 2))
+        list(run_pipeline(source, lambda numbers: [1 / (numbers[0] - 7)], 2))
     assert source.released
 
 
@@ -75,9 +79,9 @@ class Ticker(LiveSource):
 def test_a_slow_model_gets_the_newest_frame_and_the_rest_are_counted():
     source, seen = Ticker(), []
 
-    def infer(frame):
+    def infer(frames):
         source.burst()  # ten more arrive while the model works
-        return frame.index
+        return [frames[0].index]
 
     source.go.release()
     threading.Thread(target=source.done.acquire).start()
@@ -88,4 +92,22 @@ def test_a_slow_model_gets_the_newest_frame_and_the_rest_are_counted():
 
 def test_a_silent_source_can_be_stopped():
     polls = itertools.count()
-    assert list(run_pipeline(Ticker(), abs, 1, lambda: next(polls) < 3)) == []
+    assert list(run_pipeline(Ticker(), list, 1, lambda: next(polls) < 3)) == []
+
+
+def test_work_ahead_stays_in_order_and_close_by():
+    source = Numbers(20)
+    for expected, future in enumerate(worked_ahead(str, source, 3)):
+        assert future.result() == str(expected)
+        assert source.read <= expected + 1 + 3
+    assert expected == 19
+
+
+def test_a_follower_stops_at_an_error_and_hands_it_on():
+    follower, gate, done = Follower("yolo-follower"), threading.Event(), []
+    for call in (gate.wait, lambda: done.append(1), lambda: 1 / 0, lambda: done.append(2)):
+        follower.submit(call)
+    gate.set()
+    with pytest.raises(ZeroDivisionError):
+        follower.close()
+    assert done == [1]

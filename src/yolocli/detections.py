@@ -50,17 +50,20 @@ def non_max_suppression(
     """
     best = scores.max(1, initial=-np.inf) if best is None else best
     hopeful = (best > conf).nonzero()[0]  # few, so the rest is cheap in any memory order
-    boxes, flat = boxes[hopeful], scores[hopeful].ravel()
-    candidates = (flat > conf).nonzero()[0]
-    if len(candidates) > MAX_CANDIDATES:
-        candidates = candidates[np.argpartition(flat[candidates], -MAX_CANDIDATES)[-MAX_CANDIDATES:]]
-    rows, class_ids = np.divmod(candidates, scores.shape[1])
-    kept = [candidates[:0]]
-    for class_id in set(class_ids.tolist()):
-        members = (class_ids == class_id).nonzero()[0]
-        xywh = boxes[rows[members]].astype(np.float64)
-        xywh[:, 2:] -= xywh[:, :2]
-        kept.append(members[cv2.dnn.NMSBoxes(xywh, flat[candidates[members]], 0, iou)])
-    survivors = np.concatenate(kept)
-    ranked = survivors[(-flat[candidates[survivors]]).argsort(kind="stable")[:MAX_DETECTIONS]]
-    return hopeful[rows[ranked]], class_ids[ranked]
+    by_class = scores.take(hopeful, 0).T
+    class_ids, rows = (by_class > conf).nonzero()
+    values = by_class[class_ids, rows]
+    if len(values) > MAX_CANDIDATES:
+        entrants = np.sort(np.argpartition(values, -MAX_CANDIDATES)[-MAX_CANDIDATES:])
+        class_ids, rows, values = class_ids[entrants], rows[entrants], values[entrants]
+    rows = hopeful[rows]
+    xywh = boxes.take(rows, 0).astype(np.float64)
+    xywh[:, 2:] -= xywh[:, :2]
+    kept: list[int] = []
+    start = 0
+    for count in filter(None, np.bincount(class_ids).tolist()):
+        members = slice(start, start + count)
+        kept += np.add(cv2.dnn.NMSBoxes(xywh[members], values[members], 0, iou), start).tolist()  # type: ignore[arg-type]
+        start += count
+    ranked = np.array(sorted(kept, key=values.item, reverse=True)[:MAX_DETECTIONS], int)
+    return rows[ranked], class_ids[ranked]

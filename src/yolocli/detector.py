@@ -1,7 +1,6 @@
 """The public face of a model: pictures or video in, detections out."""
 
 import difflib
-import functools
 import math
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
@@ -77,7 +76,7 @@ class Detector:
         self.framing = info.framing.resized(imgsz)
         wanted = [classes] if isinstance(classes, str) else classes
         self._wanted = None if wanted is None else np.array(class_numbers(wanted, self.classes), int)
-        self.engine = open_engine(self.model, device, engine, precision)
+        self.engine = open_engine(self.model, device, engine, precision, self.framing.imgsz)
 
     def __repr__(self) -> str:
         return f"<Detector {self.model.name}: {self.engine} on {self.engine.device}>"
@@ -116,8 +115,15 @@ class Detector:
         tracker = Tracker(self.conf) if track and moving else None
         parallel = not source.live and source.total != 1
         conf = self.conf * (WEAK if tracker else 1)
-        detect = functools.partial(self._detect, conf=conf, steady=moving, parallel=parallel)
-        with closing(run_pipeline(source, detect, self.engine.lanes if parallel else 1, proceed)) as results:
+        lanes, batch = self.engine.lanes if parallel else 1, self.engine.batch if parallel and moving else 1
+
+        def detect(frames: list[Frame]) -> list[Result]:
+            if batch == 1:
+                return [self._detect(frames[0], conf, moving, parallel)]
+            found = self.engine.infer_batch([self.engine.prepare(frame, self.framing) for frame in frames])
+            return [self.select(frame, candidates, conf) for frame, candidates in zip(frames, found, strict=True)]
+
+        with closing(run_pipeline(source, detect, lanes, proceed, batch)) as results:
             for result in results:
                 if tracker:
                     frame = result.captured
@@ -132,9 +138,10 @@ class Detector:
         """From the network's candidates to the frame's detections."""
         scores = candidates.scores if self._wanted is None else candidates.scores[:, self._wanted]
         rows, columns = non_max_suppression(candidates.boxes, scores, conf, self.iou, candidates.best)
-        boxes = candidates.in_source(candidates.boxes[rows], frame.size).clip(0, np.array(frame.size * 2, np.float32))
+        size = frame.size
+        boxes = candidates.in_source(candidates.boxes.take(rows, 0), size)
+        np.minimum(np.maximum(boxes, 0, out=boxes), size * 2, out=boxes)
+        seen = (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])  # a box may lie wholly in the padding
+        rows, columns = rows[seen], columns[seen]
         class_ids = columns if self._wanted is None else self._wanted[columns]
-        seen = (boxes[:, 2:] > boxes[:, :2]).all(1)  # a box may lie wholly in the padding
-        return Result(
-            Detections(boxes[seen], scores[rows, columns][seen], class_ids[seen], self.classes), frame, candidates
-        )
+        return Result(Detections(boxes[seen], scores[rows, columns], class_ids, self.classes), frame, candidates)

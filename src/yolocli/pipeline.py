@@ -1,7 +1,7 @@
 """Every thread, queue and shutdown rule between a source and whoever takes the results.
 
-    capture thread ──► inference threads ──► the caller's thread
-    decode             scale, network, NMS    draw, encode, show
+    capture thread ──► inference threads ──► the caller's thread ──► encoding thread
+    decode             scale, network, NMS    draw, show              encode, write
 
 Frames leave in the order they came. An error in any stage reaches the caller after the frames before it, and
 when the caller stops, for any reason, every stage does.
@@ -9,7 +9,8 @@ when the caller stops, for any reason, every stage does.
 
 import queue
 import threading
-from collections.abc import Callable, Generator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -19,24 +20,45 @@ from yolocli.video.source import Source
 T = TypeVar("T")
 
 POLL_SECONDS = 0.03
-SPARE_FRAMES = 2  # beyond one a lane, so that no lane waits for the decoder
+SPARE_BATCHES = 2  # beyond one a lane, so that no lane waits for the decoder
+
+
+def batches(frames: Iterable[Frame], size: int) -> Iterator[list[Frame]]:
+    """The frames before an error come before it."""
+    batch: list[Frame] = []
+    try:
+        for frame in frames:
+            batch.append(frame)
+            if len(batch) == size:
+                yield batch
+                batch = []
+    except Exception:
+        if batch:
+            yield batch
+        raise
+    if batch:
+        yield batch
 
 
 def run_pipeline(
-    source: Source, infer: Callable[[Frame], T], lanes: int, proceed: Callable[[], bool] = lambda: True
+    source: Source,
+    infer: Callable[[list[Frame]], list[T]],
+    lanes: int,
+    proceed: Callable[[], bool] = lambda: True,
+    batch: int = 1,
 ) -> Generator[T, None, None]:
-    """Yield `infer(frame)` for each frame. `proceed` is asked before each, and often while none comes."""
-    # A frame is read only when there is room for it. Live, that is one, so none grows old in a queue.
-    room = threading.Semaphore(1 if source.live else lanes + SPARE_FRAMES)
-    results: queue.SimpleQueue[Future[T] | BaseException | None] = queue.SimpleQueue()
+    """Yield what `infer` gives for each frame of each batch. `proceed` is asked before each, and while none comes."""
+    # A batch is read only when there is room for it. Live, that is one, so no frame grows old in a queue.
+    room = threading.Semaphore(1 if source.live else lanes + SPARE_BATCHES)
+    results: queue.SimpleQueue[Future[list[T]] | BaseException | None] = queue.SimpleQueue()
     stopping = threading.Event()
     inference = ThreadPoolExecutor(lanes, "yolo-inference")
 
     def capture() -> None:
         try:
             room.acquire()
-            for frame in source:
-                results.put(inference.submit(infer, frame))
+            for frames in batches(source, batch):
+                results.put(inference.submit(infer, frames))
                 room.acquire()
                 if stopping.is_set():
                     break
@@ -47,8 +69,12 @@ def run_pipeline(
     # A daemon, because a read from a stalled pipe or disk cannot be broken off.
     thread = threading.Thread(target=capture, name="yolo-capture", daemon=True)
     thread.start()
+    ready: deque[T] = deque()
     try:
         while proceed():
+            if ready:
+                yield ready.popleft()
+                continue
             try:
                 item = results.get(timeout=POLL_SECONDS)
             except queue.Empty:
@@ -57,9 +83,9 @@ def run_pipeline(
                 return
             if isinstance(item, BaseException):
                 raise item
-            result = item.result()
+            ready += item.result()
             room.release()
-            yield result
+            yield ready.popleft()
     finally:
         stopping.set()
         source.interrupt()

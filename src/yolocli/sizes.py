@@ -1,5 +1,6 @@
 """How a picture is fitted to a network's input, and the limits on both."""
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +11,7 @@ MAX_IMGSZ = 2048
 MAX_PIXELS = 8192 * 8192  # in a picture or a frame
 
 
+@functools.lru_cache(64)
 def fit(size: tuple[float, float], imgsz: int) -> tuple[int, int]:
     """Width and height in whole cells, the longer about `imgsz`, as near the aspect of `size` as can be."""
     width, height = (max(round(side * imgsz / max(size) / STRIDE), 1) * STRIDE for side in size)

@@ -2,7 +2,6 @@
 
 import signal
 from collections.abc import Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch.utils.data import DataLoader, Dataset
@@ -10,6 +9,7 @@ from torch.utils.data import DataLoader, Dataset
 from yolocli.data.batches import Batches, Draft, Plan
 from yolocli.data.device_render import DeviceRenderer
 from yolocli.data.render import Batch, Renderer
+from yolocli.threads import worked_ahead
 
 MAX_DRAFTERS = 8  # each drafts thousands of pictures a second
 CACHE_SHARE = 0.25  # of a GPU's memory
@@ -45,18 +45,12 @@ class Loader:
         if not self.drafters:
             yield from (self.batch(plan, indices) for plan in plans)
             return
-        drafts = iter(
-            DataLoader(
-                Drafts(self.batches, indices),
-                batch_size=None,
-                sampler=plans,
-                num_workers=self.drafters,
-                collate_fn=list,
-                worker_init_fn=leave_ctrl_c_to_the_parent,
-            )
+        drafts = DataLoader(
+            Drafts(self.batches, indices),
+            batch_size=None,
+            sampler=plans,
+            num_workers=self.drafters,
+            collate_fn=list,
+            worker_init_fn=leave_ctrl_c_to_the_parent,
         )
-        with ThreadPoolExecutor(1) as renderer:
-            ready = renderer.submit(self.render, *next(drafts))
-            for (draft,) in drafts:
-                ready, batch = renderer.submit(self.render, draft), ready.result()
-                yield batch
+        yield from (batch.result() for batch in worked_ahead(self.render, (draft for (draft,) in drafts), 1))

@@ -38,7 +38,7 @@ def is_installed(package: str) -> bool:
     return any(distributions(name=package))
 
 
-def open_engine(model: Model, device: str, engine: str, precision: str) -> Engine:
+def open_engine(model: Model, device: str, engine: str, precision: str, imgsz: int) -> Engine:
     for kind, value, choices in (("engine", engine, ENGINES), ("precision", precision, PRECISIONS)):
         if value not in choices:
             raise YoloError(f"Unknown {kind} '{value}'. Use {', '.join(choices)}.")
@@ -74,4 +74,4 @@ def open_engine(model: Model, device: str, engine: str, precision: str) -> Engin
         return TorchEngine(model)
     from yolocli.engines.cuda import CudaEngine
 
-    return CudaEngine(model, device, exact)
+    return CudaEngine(model, device, exact, imgsz)

@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,8 @@ class Engine(ABC):
     name: str  # such as "OpenVINO"
     precision: str  # such as "int8"
     device: str  # such as "CPU (2 cores)"
-    lanes: int  # how many pictures are best in flight at once
+    lanes: int  # how many calls are best in flight at once
+    batch = 1  # how many frames of a file are best in each
 
     def __init__(self) -> None:
         self._runners: dict[tuple[tuple[int, int] | None, bool], Runner] = {}
@@ -48,3 +49,7 @@ class Engine(ABC):
             run = self._runners[kind]
         boxes, scores = run(picture)
         return Candidates(boxes, scores, placement)
+
+    def infer_batch(self, prepared: Sequence[Any]) -> list[Candidates]:
+        """For up to `batch` frames of a file."""
+        return [self.infer(one, steady=True, parallel=True) for one in prepared]

@@ -49,8 +49,9 @@ def convert(module: nn.Module, fixed_size: tuple[int, int] | None = None) -> ov.
 def prepare(model: Model, int8: bool) -> ov.Model:
     def converted() -> ov.Model:
         from yolocli.models.quantise import quantise
+        from yolocli.models.rewrites import upsample_late
 
-        network, framing = model.network(), model.info.framing
+        network, framing = upsample_late(model.network().fold_norms()), model.info.framing
         return convert(
             quantise(network, model.info.input_ranges) if int8 else network, framing.size if framing.fixed else None
         )

@@ -1,10 +1,11 @@
 """`Frame.as_input` in torch, so that a GPU can take a frame's bytes as the decoder left them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import av
 import numpy as np
 import torch
+from av.video.plane import VideoPlane
 from torch import Tensor
 from torch.nn import functional
 
@@ -30,24 +31,19 @@ class Layout(NamedTuple):
     framing: Framing
 
 
-Stored = tuple[Layout, list[np.ndarray]]  # with the bytes of each plane
+Stored = tuple[Layout, Sequence[VideoPlane]]
 
 
 def plainly_stored(frame: Frame, framing: Framing) -> Stored:
     """The frame as it is, unless it is of a rarer kind, which FFmpeg turns, scales and converts first."""
     raw, placement = frame.raw, framing.place(frame.shown_size)
-
-    def described(raw: av.VideoFrame) -> Stored:
-        planes = raw.planes
-        shapes = tuple((plane.width, plane.height, plane.line_size) for plane in planes)
-        layout = Layout(raw.format.name, shapes, raw.colorspace, raw.color_range, placement, framing)
-        return layout, [np.frombuffer(plane, np.uint8) for plane in planes]  # type: ignore[call-overload]
-
-    kind = raw.format.name
+    kind, planes = raw.format.name, raw.planes
     known = kind in PACKED or (kind in FORMATS and raw.colorspace in LUMA)
-    if known and not any(frame.orientation) and max(raw.width, raw.height) <= MAX_SIDE and raw.planes[0].line_size > 0:
-        return described(raw)
-    return described(Frame.wrap(frame.scaled(placement.inner, framing.antialias)))
+    if not known or any(frame.orientation) or max(raw.width, raw.height) > MAX_SIDE or planes[0].line_size < 0:
+        raw = Frame.wrap(frame.scaled(placement.inner, framing.antialias))
+        kind, planes = raw.format.name, raw.planes
+    shapes = tuple([(plane.width, plane.height, plane.line_size) for plane in planes])
+    return Layout(kind, shapes, raw.colorspace, raw.color_range, placement, framing), planes
 
 
 def yuv_to_rgb(layout: Layout) -> np.ndarray:
@@ -62,7 +58,7 @@ def yuv_to_rgb(layout: Layout) -> np.ndarray:
 
 
 class Scaler:
-    """From the planes of one layout, end to end in a tensor of bytes, to a network's input."""
+    """From frames of one layout, each a row of bytes with its planes end to end, to a network's input."""
 
     def __init__(self, layout: Layout, device: torch.device) -> None:
         self.layout = layout
@@ -71,21 +67,21 @@ class Scaler:
 
     def resize(self, planes: Tensor) -> Tensor:
         size, antialias = self.layout.placement.inner[::-1], self.layout.framing.antialias
-        if planes.shape[1:] == size:
-            return planes[None]
-        return functional.interpolate(planes[None].float(), size, mode="bilinear", antialias=antialias)
+        if planes.shape[2:] == size:
+            return planes
+        return functional.interpolate(planes.float(), size, mode="bilinear", antialias=antialias)
 
     def __call__(self, stored: Tensor) -> Tensor:
-        """[1, 3, H, W] RGB from 0 to 1."""
+        """[B, 3, H, W] RGB from 0 to 1."""
         kind, ((width, height, pitch), *chroma), _, _, placement, framing = self.layout
-        first = stored[: height * pitch].view(height, pitch)
+        first = stored[:, : height * pitch].unflatten(1, (height, pitch))
         if kind in PACKED:
-            image = self.resize(first[:, : 3 * width].unflatten(1, (width, 3)).permute(2, 0, 1)) / 255
+            image = self.resize(first[..., : 3 * width].unflatten(2, (width, 3)).permute(0, 3, 1, 2)) / 255
             image = image.flip(1) if kind == "bgr24" else image
         else:
             columns, rows, step = chroma[0]
-            u, v = self.resize(stored[height * pitch :].view(2, rows, step)[..., :columns]).split(1, 1)
-            image = torch.addcmul(self.colours[3], self.colours[0], self.resize(first[None, :, :width]))
+            u, v = self.resize(stored[:, height * pitch :].unflatten(1, (2, rows, step))[..., :columns]).split(1, 1)
+            image = torch.addcmul(self.colours[3], self.colours[0], self.resize(first[:, None, :, :width]))
             image = image.addcmul_(self.colours[1], u).addcmul_(self.colours[2], v).clamp_(0, 1)
         if placement.inner != placement.size:
             image = functional.pad(image, placement.margins, value=framing.grey / 255)

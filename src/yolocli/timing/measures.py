@@ -52,34 +52,34 @@ def rate(work: Callable[[], object], lanes: int, seconds: float) -> float:
 def network_fps(detector: Detector, frame: Frame, seconds: float) -> float:
     """From an input in host memory to boxes and scores, with as many in flight as for a file."""
     engine = detector.engine
-    prepared = engine.prepare(frame, detector.framing)
-    return rate(lambda: engine.infer(prepared, steady=True, parallel=True), engine.lanes, seconds)
+    prepared = [engine.prepare(frame, detector.framing)] * engine.batch
+    return engine.batch * rate(lambda: engine.infer_batch(prepared), engine.lanes, seconds)
 
 
 class Stopwatch(Viewer):
-    """Notes when frames are done. The first round of the lanes only fills the pipeline."""
+    """Notes when frames are done. The first round of those in flight only fills the pipeline."""
 
-    def __init__(self, seconds: float, lanes: int) -> None:
-        self.seconds, self.lanes = seconds, lanes
+    def __init__(self, seconds: float, in_flight: int) -> None:
+        self.seconds, self.in_flight = seconds, in_flight
         self.times: list[float] = []
 
     def show(self, result: Result, shown: Result, canvas: av.VideoFrame | None) -> None:
         self.times.append(perf_counter())
 
     def proceed(self) -> bool:
-        rounds, spare = divmod(len(self.times), self.lanes)
-        return rounds < 3 or spare > 0 or self.times[-1] - self.times[self.lanes - 1] < self.seconds
+        rounds, spare = divmod(len(self.times), self.in_flight)
+        return rounds < 3 or spare > 0 or self.times[-1] - self.times[self.in_flight - 1] < self.seconds
 
     @property
     def fps(self) -> float:
-        return (len(self.times) - self.lanes) / (self.times[-1] - self.times[self.lanes - 1])
+        return (len(self.times) - self.in_flight) / (self.times[-1] - self.times[self.in_flight - 1])
 
 
 def pipeline_fps(detector: Detector, video: Path, seconds: float) -> float:
     """From the file to saved H.264. A short video is played again and again."""
     with tempfile.TemporaryDirectory() as folder:
         task = Task(str(video), Path(folder, "bench.mp4"), record=False, numbered=False)
-        tally, stopwatch = Tally(), Stopwatch(seconds, detector.engine.lanes)
+        tally, stopwatch = Tally(), Stopwatch(seconds, detector.engine.lanes * detector.engine.batch)
         while stopwatch.proceed():
             Runner(detector, Plan([task], None, False, 0), stopwatch, tally).run()
             if tally.failures:
@@ -123,7 +123,7 @@ def stage_times(detector: Detector, video: Path, seconds: float, parallel: bool 
                     canvas = annotate(frame, result.detections, even(first.size))
                 writer = writer or VideoWriter(output, source, frame, canvas)
                 with stage("encode"):
-                    writer.write(frame, canvas)
+                    writer.encode(frame, canvas)
         if writer:
             writer.close(complete=False)
 

@@ -58,7 +58,7 @@ class Trainer:
     ) -> None:
         self.settings = settings = settings.with_defaults()
         self.position, self.team = position or Position(), Team(device)
-        self.recipe = choose_recipe(settings.recipe, settings.pretrain)
+        self.recipe = choose_recipe(settings)
         self.metric = "top-1" if settings.pretrain else "mAP"
         if settings.batch < 2 * self.team.size:
             raise YoloError(f"Batch norm needs two pictures in each process. Use --batch {2 * self.team.size} or more.")

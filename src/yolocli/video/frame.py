@@ -89,7 +89,10 @@ class Frame:
 
     def rgb(self, size: tuple[int, int] | None = None) -> np.ndarray:
         """Upright [H, W, 3] RGB. It is scaled before it is converted or turned. Do not write to it."""
-        scaled = reformat(self.raw, "input" if size else "whole", self.orientation.turn(size or self.size), "rgb24")
+        raw, stored_size = self.raw, self.orientation.turn(size or self.size)
+        if size and raw.format.name == "yuv420p":  # FFmpeg has vector code for each step, and none for both at once
+            raw = reformat(raw, "planes", stored_size, "yuv420p")
+        scaled = reformat(raw, "input" if size else "whole", stored_size, "rgb24")
         return np.ascontiguousarray(self.orientation.apply(scaled.to_ndarray()))
 
     def scaled(self, size: tuple[int, int], antialias: bool) -> np.ndarray:

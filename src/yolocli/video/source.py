@@ -5,8 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from yolocli.errors import YoloError
+from yolocli.machine import allowed_cores
 from yolocli.pictures import read_picture
+from yolocli.threads import worked_ahead
 from yolocli.video.frame import Frame
+
+MAX_DECODERS = 8
 
 
 class Source(ABC):
@@ -25,6 +29,10 @@ class Source(ABC):
         """Called from another thread: make an iteration that is waiting for a frame end soon."""
 
 
+def read_frame(path: Path) -> Frame:
+    return Frame(Frame.wrap(read_picture(path)), str(path))
+
+
 class Pictures(Source):
     """Still pictures, a frame each. They are one source so that several are in the pipeline at once."""
 
@@ -34,9 +42,9 @@ class Pictures(Source):
         self.name = str(paths[0]) if len(paths) == 1 else f"{len(paths):,} pictures"
 
     def __iter__(self) -> Iterator[Frame]:
-        for path in self.paths:
+        for decoded in worked_ahead(read_frame, self.paths, min(allowed_cores(), MAX_DECODERS)):
             try:
-                yield Frame(Frame.wrap(read_picture(path)), str(path))
+                yield decoded.result()
             except YoloError as error:
                 if not self.on_error:
                     raise

@@ -11,6 +11,7 @@ import av
 
 from yolocli.errors import YoloError, writing
 from yolocli.machine import codec_threads
+from yolocli.threads import Follower
 from yolocli.video.audio import Soundtrack
 from yolocli.video.canvas import COLOUR_TAGS
 from yolocli.video.file import VideoFile
@@ -18,7 +19,7 @@ from yolocli.video.frame import Frame
 from yolocli.video.source import Source
 
 TICKS = 90_000  # a second; whole at all the usual frame rates
-X264 = {"preset": "ultrafast", "crf": "23"}  # the next preset takes longer than the fast model does
+X264 = {"preset": "ultrafast", "crf": "25"}  # the next preset takes longer than the fast model does
 MP4 = {
     # Written in fragments of a second, each playable once on disk, and made an ordinary MP4 at the end.
     "movflags": "hybrid_fragmented+delay_moov",
@@ -66,6 +67,7 @@ class VideoWriter:
         self.held: av.Packet | None = None  # a frame lasts until the next, so each is written one late
         self.ends = 0.0
         self.failed = False
+        self.encoding = Follower("yolo-encoding")
 
     def mux(self, packets: list[av.Packet]) -> None:
         for packet in packets:
@@ -80,6 +82,10 @@ class VideoWriter:
                 self.sound.advance(until / TICKS)
 
     def write(self, frame: Frame, canvas: av.VideoFrame) -> None:
+        """`encode`, in the background. An error comes with a later frame, or with `close`."""
+        self.encoding.submit(lambda: self.encode(frame, canvas))
+
+    def encode(self, frame: Frame, canvas: av.VideoFrame) -> None:
         canvas.pts, canvas.time_base = round((frame.time - self.origin) * TICKS), Fraction(1, TICKS)
         self.ends = frame.time + frame.duration
         with self.guarded():
@@ -99,6 +105,12 @@ class VideoWriter:
 
     def close(self, complete: bool) -> None:
         """If `complete`, the source was read to its end, and what follows the last frame is kept too."""
+        try:
+            self.encoding.close()
+        finally:
+            self.close_file(complete)
+
+    def close_file(self, complete: bool) -> None:
         healthy = not self.failed
         try:
             with self.guarded(), self.container:

@@ -1,0 +1,54 @@
+"""Working ahead of a caller, or behind one, in bounded memory."""
+
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+MAX_BEHIND = 4  # calls that a `Follower` may have left to make
+
+
+def worked_ahead(work: Callable[[Item], Outcome], items: Iterable[Item], threads: int) -> Iterator[Future[Outcome]]:
+    """`work` for each item, in order, with the next `threads` of them under way."""
+    with ThreadPoolExecutor(threads, "yolo-ahead") as pool:
+        begun: deque[Future[Outcome]] = deque()
+        for item in items:
+            begun.append(pool.submit(work, item))
+            if len(begun) > threads:
+                yield begun.popleft()
+        yield from begun
+
+
+class Follower:
+    """Makes calls in order, in a thread of its own. After one fails it makes no more, and the caller gets the error."""
+
+    def __init__(self, name: str) -> None:
+        self.calls: queue.Queue[Callable[[], object] | None] = queue.Queue(MAX_BEHIND)
+        self.error: Exception | None = None
+        self.thread = threading.Thread(target=self.follow, name=name, daemon=True)
+        self.thread.start()
+
+    def follow(self) -> None:
+        while call := self.calls.get():
+            try:
+                if not self.error:
+                    call()
+            except Exception as error:
+                self.error = error
+
+    def submit(self, call: Callable[[], object]) -> None:
+        if self.error:
+            raise self.error
+        self.calls.put(call)
+
+    def close(self) -> None:
+        """Wait for all calls."""
+        self.calls.put(None)
+        self.thread.join()
+        if self.error:
+            raise self.error
