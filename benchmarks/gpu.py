@@ -34,7 +34,8 @@ SECONDS = 1
 
 def frame_rates(detector: Detector, video: Path) -> list[float]:
     engine, frame = detector.engine, first_frame(video)
-    plain, scaled = TorchEngine(detector.model, "cuda", torch.float16), frame.as_input(detector.framing)
+    plain = TorchEngine(detector.model, "cuda", torch.float16)
+    scaled = plain.prepare(frame, detector.framing)
 
     def eager() -> None:
         detector.select(frame, plain.infer(scaled, True, False), detector.conf)
@@ -73,8 +74,7 @@ def decoding_fps(video: Path, hardware: HWAccel | None) -> float:
     return (len(times) - 21) / (times[-1] - times[20])
 
 
-def main() -> None:
-    video = Path(sys.argv[1]) if sys.argv[1:] else SAMPLE_CLIP
+def benchmark(video: Path) -> None:
     detectors = {name: Detector(name, device="cuda") for name in ("fast", "standard")}
     detectors["yolov1-paper"] = Detector(random_model("yolov1-paper"), device="cuda")
     print(f"{torch.cuda.get_device_name()}, FPS")
@@ -92,8 +92,9 @@ def main() -> None:
             print(row, flush=True)
 
     subprocess.run([sys.executable, "-m", "yolocli", "bench", "--device", "cuda"], check=True)
-    subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "gpu"], cwd=Path(__file__).parents[1], check=True)
 
 
 if __name__ == "__main__":
-    main()
+    tests = subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "gpu"], cwd=Path(__file__).parents[1])
+    benchmark(Path(sys.argv[1]) if sys.argv[1:] else SAMPLE_CLIP)
+    sys.exit(tests.returncode)

@@ -16,6 +16,8 @@ from yolocli import Detector
 from yolocli.boxes import iou
 from yolocli.engines import cache
 from yolocli.engines.scaling import Scaler, plainly_stored
+from yolocli.models.loading import open_model
+from yolocli.models.rewrites import ConvRelu
 from yolocli.sizes import Framing
 from yolocli.video.frame import Frame, Orientation
 
@@ -76,6 +78,27 @@ def test_torch_scales_a_frame_as_ffmpeg_does(framing, format, colorspace, color_
     error = (255 * scaled[0].permute(1, 2, 0).cpu() - torch.tensor(frame.as_input(framing)[0])).abs()
     assert error.mean() < 3  # FFmpeg's quick tables are a level or two off
     assert error.quantile(0.95) < 5
+
+
+@pytest.mark.parametrize(("device", "dtype"), [on_gpu("cuda", torch.float16), on_gpu("cuda", torch.float32)])
+@torch.no_grad()
+def test_fused_kernels_ignore_what_their_output_held(device, dtype):
+    plain = open_model("fast").network().for_inference(torch.device(device), dtype)
+    for batch in (1, 8):
+        images = torch.rand(batch, 192, 352, 3, device=device, dtype=dtype).permute(0, 3, 1, 2)
+        for block, (x, y) in zip(plain.blocks()[:-1], traffic(plain, images), strict=False):
+            torch.full_like(y, torch.nan)  # freed at once, so the next tensor of this size gets its memory
+            torch.testing.assert_close(ConvRelu(block.conv)(x), y, rtol=0.02, atol=0.05)
+
+
+def traffic(network, images):
+    """The input and output of each layer with weights."""
+    seen = []
+    hooks = [block.register_forward_hook(lambda _, x, y: seen.append((*x, y))) for block in network.blocks()]
+    network(images)
+    for hook in hooks:
+        hook.remove()
+    return seen
 
 
 @pytest.mark.parametrize("device", [on_gpu("cuda")])

@@ -132,7 +132,7 @@ class Detector:
 
     def _detect(self, frame: Frame, conf: float, steady: bool, parallel: bool) -> Result:
         prepared = self.engine.prepare(frame, self.framing)
-        return self.select(frame, self.engine.infer(prepared, steady or self.framing.one_size, parallel), conf)
+        return self.select(frame, self.engine.infer(prepared, steady, parallel), conf)
 
     def select(self, frame: Frame, candidates: Candidates, conf: float) -> Result:
         """From the network's candidates to the frame's detections."""

@@ -23,6 +23,7 @@ def print_table(rows: list[dict[str, Any]]) -> None:
             "Engine": row["engine"].removesuffix(row["precision"]).strip(),
             "Precision": row["precision"],
             "Input": row["input"],
+            "Batch": row["batch"],
             "Network FPS": row["network_fps"],
             "Pipeline FPS": row["pipeline_fps"],
             "Paper FPS": row["paper_fps"],
@@ -83,3 +84,5 @@ def bench(
     print(f"Hardware: {rows[0]['device']}; {processor_name()}.")
     print(f"Pipeline: {video.name} ({width}x{height}) decoded, detected, drawn and saved.")
     print("Latency and stages: one frame at a time. Paper: the network alone, on a Titan X.")
+    if any(row["weights"] == "random" for row in rows):
+        print("Random weights find nothing, which spares NMS and drawing.")

@@ -49,7 +49,7 @@ class DeviceRenderer(Renderer):
             decoded = self.pool.map(lambda number: self.decode(number, (self.side, self.side)), missing)
             uploaded = torch.from_numpy(np.stack(list(decoded))).to(self.device)
             fresh = dict(zip(missing, uploaded, strict=True))
-            self.cache.update(zip(missing, uploaded[: self.capacity - len(self.cache)].clone(), strict=False))
+            self.cache.update(zip(missing, uploaded[: max(self.capacity - len(self.cache), 0)].clone(), strict=False))
         return torch.stack([fresh[n] if n in fresh else self.cache[n] for n in numbers]).permute(0, 3, 1, 2).float()
 
     def tiles(self, draft: Draft) -> Tensor:

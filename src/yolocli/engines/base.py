@@ -37,15 +37,17 @@ class Engine(ABC):
 
     def prepare(self, frame: Frame, framing: Framing) -> Any:
         """The frame as `infer` takes it."""
-        return frame.as_input(framing)
+        return *frame.as_input(framing), framing.one_size
 
     def infer(self, prepared: Any, steady: bool, parallel: bool) -> Candidates:
-        """`steady` says that the next input will be of this size too, so it pays to compile for it."""
-        picture, placement = prepared
-        kind = (placement.size if steady else None, parallel)
+        """`steady` says that the next frame will be of this size too, so it pays to compile for it."""
+        picture, placement, one_size = prepared
+        kind = (placement.size if steady or one_size else None, parallel)
         with self._compiling:
             if kind not in self._runners:
-                self._runners = dict([*self._runners.items(), (kind, self.runner(*kind))][-KEPT_RUNNERS:])
+                if len(self._runners) == KEPT_RUNNERS:
+                    del self._runners[next(iter(self._runners))]  # the oldest
+                self._runners[kind] = self.runner(*kind)
             run = self._runners[kind]
         boxes, scores = run(picture)
         return Candidates(boxes, scores, placement)

@@ -133,11 +133,13 @@ class ClassifierHead(nn.Module):
 
     def __init__(self, spec: L.Classifier, size: tuple[int, int]) -> None:
         super().__init__()
-        self.spec, self.size = spec, size
+        self.spec = spec
+        self.box: Tensor
+        self.register_buffer("box", torch.tensor([0.0, 0.0, *size]), persistent=False)
 
     def forward(self, raw: Tensor) -> tuple[Tensor, Tensor]:
         scores = raw.float().flatten(1).softmax(1)[:, None]
-        return torch.tensor([0.0, 0.0, *self.size], device=raw.device).expand(raw.shape[0], 1, 4), scores
+        return self.box.expand(raw.shape[0], 1, 4), scores
 
     def class_slots(self) -> Tensor:
         return torch.arange(self.spec.classes)[None]

@@ -29,7 +29,7 @@ class Trial:
 
     @property
     def random(self) -> bool:
-        """Speed does not depend on the weights, so none are downloaded for this."""
+        """A network's speed does not depend on its weights, so none are downloaded for this."""
         entry = CATALOG.get(self.model)
         return bool(entry and self.model not in BUNDLED and not any(one.path.exists() for one in entry.releases))
 
@@ -57,6 +57,7 @@ class Trial:
             "precision": detector.engine.precision,
             "device": detector.engine.device,
             "input": "{}x{}".format(*size),
+            "batch": detector.engine.batch,
             "network_fps": round(network, 1),
             "pipeline_fps": round(pipeline, 1),
             "latency_ms": {

@@ -108,7 +108,8 @@ class VideoWriter:
         try:
             self.encoding.close()
         finally:
-            self.close_file(complete)
+            if not self.encoding.thread.is_alive():  # it is, if a second Ctrl-C broke off the wait
+                self.close_file(complete)
 
     def close_file(self, complete: bool) -> None:
         healthy = not self.failed
