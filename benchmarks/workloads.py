@@ -27,7 +27,7 @@ ROUNDS = 3
 
 def crowd(data: Path, path: Path) -> Path:
     fullest = sorted(Splits(data).read("train").samples, key=lambda sample: -len(sample.boxes))[:30]
-    frames = (av.VideoFrame.from_ndarray(read_picture(s.path), "rgb24") for s in fullest for _ in range(20))
+    frames = (av.VideoFrame.from_ndarray(read_picture(s.path), "rgb24") for s in fullest for _ in range(12))
     return encode(frames, path, (768, 432))
 
 
@@ -50,7 +50,7 @@ def main() -> None:
     ours = partial(our_seconds, "detect", "--fast", "--device", "cpu")
     with tempfile.TemporaryDirectory() as folder:
         hd, uhd = (
-            resized(video, Path(folder, f"{high}.mp4"), high, count) for high, count in ((1080, 360), (2160, 120))
+            resized(video, Path(folder, f"{high}.mp4"), high, count) for high, count in ((1080, 240), (2160, 120))
         )
         full = crowd(data, Path(folder, "crowd.mp4"))
         loads = {

@@ -5,7 +5,7 @@ import threading
 
 import numpy as np
 import pytest
-from media import SAMPLE, clip, sample_picture
+from media import SAMPLE, clip, sample_picture, shared
 from PIL import Image
 
 from yolocli import Detector, YoloError
@@ -72,3 +72,14 @@ def test_nothing_is_read_past_the_end_of_an_array(fast):
     last_page = ctypes.c_void_p(pixels.ctypes.data + 199 * mmap.PAGESIZE)
     assert ctypes.CDLL(None).mprotect(last_page, mmap.PAGESIZE, 0) == 0
     assert fast(pixels[: -mmap.PAGESIZE][-length:].reshape(375, 500, 3)).boxes.shape[1:] == (4,)
+
+
+@pytest.mark.parametrize("model", ["standard", "fast"])
+def test_bundled_models_see_people_and_leave_an_empty_room_empty(model):
+    in_view = [(80, 180), (250, 430), (520, 680), (760, 850), (940, 1180), (1260, 1340)]  # frames
+    empty = [(0, 50), (210, 220), (460, 490), (710, 740), (880, 910), (1210, 1230), (1370, 1394)]
+    results = Detector(model, classes="person", device="cpu").stream(shared("media/people.mp4"), stride=10)
+    found = {result.frame: len(result.detections) > 0 for result in results}
+    seen, phantom = ([found[n] for n in found if any(a <= n <= b for a, b in spans)] for spans in (in_view, empty))
+    assert np.mean(seen) >= 0.95
+    assert phantom.count(False) == len(phantom) > 20

@@ -1,8 +1,10 @@
+import contextlib
 import itertools
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import cv2
@@ -10,11 +12,11 @@ import numpy as np
 import pytest
 import torch
 from conftest import on_gpu
-from media import SAMPLE, decode, records, sample_picture
+from media import SAMPLE, clip, decode, records, sample_picture
 
 from yolocli import Detector
 from yolocli.boxes import iou
-from yolocli.engines import cache
+from yolocli.engines import cache, cuda
 from yolocli.engines.scaling import Scaler, plainly_stored
 from yolocli.models.loading import open_model
 from yolocli.models.rewrites import ConvRelu
@@ -78,6 +80,34 @@ def test_torch_scales_a_frame_as_ffmpeg_does(framing, format, colorspace, color_
     error = (255 * scaled[0].permute(1, 2, 0).cpu() - torch.tensor(frame.as_input(framing)[0])).abs()
     assert error.mean() < 3  # FFmpeg's quick tables are a level or two off
     assert error.quantile(0.95) < 5
+
+
+class IdleStream(contextlib.nullcontext):
+    def __init__(self, *device, priority=0):
+        super().__init__()
+
+    def synchronize(self):
+        pass
+
+
+def test_the_cuda_engine_s_batches_and_buffers_with_the_cpu_for_a_gpu(monkeypatch):
+    for name in ("Stream", "current_stream", "graph_pool_handle", "get_device_name"):
+        monkeypatch.setattr(torch.cuda, name, IdleStream)
+    monkeypatch.setattr(torch, "empty", lambda *size, pin_memory=False, empty=torch.empty, **more: empty(*size, **more))
+    monkeypatch.setattr(torch, "cudnn_convolution_relu", lambda *arguments: torch.conv2d(*arguments).relu())
+    monkeypatch.setattr(cuda.Lane, "record", lambda lane, work: work() or SimpleNamespace(replay=work))
+    detector = Detector("fast", imgsz=128, device="cpu", engine="torch")
+    plain, engine = detector.engine, cuda.CudaEngine(detector.model, "cpu", True, 128)
+    wide, tall = cv2.resize(sample_picture(), (128, 64)), cv2.resize(sample_picture(), (64, 128))
+    frames = [Frame(Frame.wrap(picture)) for picture in (wide, wide[::-1], tall, wide[:, ::-1])]
+    prepared = [engine.prepare(frame, detector.framing) for frame in frames]
+    for results in (engine.infer_batch(prepared), [engine.infer(one, False, False) for one in prepared]):
+        for frame, found in zip(frames, results, strict=True):
+            true = plain.infer(plain.prepare(frame, detector.framing), False, False)
+            np.testing.assert_allclose(found.boxes, true.boxes, atol=0.01)
+            np.testing.assert_allclose(found.best, true.scores.max(1), atol=1e-4)
+    detector.engine = engine
+    assert [result.frame for result in detector.stream(clip("a.mp4", 19))] == list(range(19))
 
 
 @pytest.mark.parametrize(("device", "dtype"), [on_gpu("cuda", torch.float16), on_gpu("cuda", torch.float32)])

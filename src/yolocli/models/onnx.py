@@ -1,11 +1,13 @@
 """ONNX files: our own exports, and Ultralytics' detection exports from YOLOv5 to YOLO26."""
 
 import ast
+import importlib.util
 import json
+import runpy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -52,15 +54,22 @@ class OnnxModel(Model):
         )
 
 
+def parse(path: Path) -> Any:
+    """With the onnx package's message classes alone. Importing all of it takes longer than starting a model does."""
+    package = importlib.util.find_spec("onnx")
+    assert package and package.origin
+    messages = runpy.run_path(str(Path(package.origin).with_name("onnx_ml_pb2.py")))
+    return messages["ModelProto"].FromString(path.read_bytes())
+
+
 def open_onnx(path: Path, classes: tuple[str, ...] | None) -> OnnxModel:
-    import onnx
     from google.protobuf.message import DecodeError
 
     def no_network() -> NoReturn:
         raise YoloError(f"{path} is an ONNX file, which cannot be trained, exported or run by torch. Use its source.")
 
     try:
-        graph = onnx.load(path, load_external_data=False)
+        graph = parse(path)
         metadata = {item.key: item.value for item in graph.metadata_props}
         batch, channels, height, width = (dim.dim_value for dim in graph.graph.input[0].type.tensor_type.shape.dim)
         if OURS in metadata:

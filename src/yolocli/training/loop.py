@@ -32,10 +32,12 @@ from yolocli.training.recipes import choose_recipe
 from yolocli.training.settings import Settings
 from yolocli.training.start import starting_point
 from yolocli.training.team import Team
+from yolocli.training.transfer import left_to_learn
 
 VALIDATE_AT = (0.1, 0.3, 0.5, 0.7, 0.86, 0.93, 1.0)  # shares of the run
 CHECKPOINT_SECONDS = 60
 LOG_ROWS = 200
+MIN_RATE = 0.1  # of the default for fine-tuning
 
 
 class Report(NamedTuple):
@@ -56,9 +58,10 @@ class Trainer:
         position: Position | None = None,
         workers: int | None = None,
     ) -> None:
+        chooses_rate = settings.fine_tunes and settings.recipe == "default" and not settings.lr
         self.settings = settings = settings.with_defaults()
         self.position, self.team = position or Position(), Team(device)
-        self.recipe = choose_recipe(settings)
+        self.recipe = choose_recipe(settings.recipe, settings.pretrain)
         self.metric = "top-1" if settings.pretrain else "mAP"
         if settings.batch < 2 * self.team.size:
             raise YoloError(f"Batch norm needs two pictures in each process. Use --batch {2 * self.team.size} or more.")
@@ -71,6 +74,9 @@ class Trainer:
         else:
             self.material = Material.read(settings)
             network, self.info = starting_point(settings, self.material.train)
+            if chooses_rate:  # a few pictures can only make a network forget what it does well already
+                share = max(left_to_learn(network.eval(), self.info, self.material.train), MIN_RATE)
+                self.settings = settings = replace(settings, lr=float(f"{settings.lr * share:.2g}"))
         where, framing = self.team.device, self.info.framing
         on_gpu = where.type == "cuda"
         batches = Batches(self.material.train, self.material.extra, settings.seed, framing.mode == "stretch")

@@ -1,7 +1,5 @@
 """A recipe is an optimiser, a schedule and an augmentation. `progress` runs from 0 to 1 over the run."""
 
-import math
-
 import torch
 from torch import nn
 
@@ -9,7 +7,6 @@ from yolocli.data.batches import Plan
 from yolocli.models.network import Network
 from yolocli.sizes import Framing, fit
 from yolocli.training.optimiser import Optimiser, muon_and_adamw
-from yolocli.training.settings import Settings
 
 
 class DefaultRecipe:
@@ -19,7 +16,7 @@ class DefaultRecipe:
     average = 0.03  # the saved model is an average over about this last share of the steps so far
     PLAIN_FROM = 0.86
     # Most is learnt from small inputs, which cost a third as much: (until this progress, share of imgsz).
-    SIZES: tuple[tuple[float, float], ...] = ((0.45, 0.6), (0.75, 0.72), (PLAIN_FROM, 0.86), (1.0, 0.93))
+    SIZES = ((0.45, 0.6), (0.75, 0.72), (PLAIN_FROM, 0.86), (1.0, 0.93))
 
     def optimiser(self, network: Network, adapters: nn.Module) -> Optimiser:
         return muon_and_adamw(network, adapters)
@@ -38,15 +35,6 @@ class DefaultRecipe:
         shape = framing.size if framing.mode == "stretch" else (10, 7)
         size = framing.size if framing.fixed else fit(shape, max(round(framing.imgsz * share), 64))
         return Plan(step, size, "varied" if progress < self.PLAIN_FROM else "plain")
-
-
-class PolishRecipe(DefaultRecipe):
-    """For a trained network with a teacher. It is past what small inputs and easy pictures can teach."""
-
-    SIZES = ((1.0, 0.93),)
-
-    def blends(self, epochs: float) -> float:
-        return super().blends(math.inf)
 
 
 class PaperRecipe(DefaultRecipe):
@@ -80,9 +68,5 @@ class PretrainRecipe(DefaultRecipe):
         return Plan(step, framing.size, "paper")
 
 
-def choose_recipe(settings: Settings) -> DefaultRecipe:
-    if settings.recipe == "paper":
-        return PaperRecipe()
-    if settings.pretrain:
-        return PretrainRecipe()
-    return PolishRecipe() if settings.fine_tunes and settings.teacher else DefaultRecipe()
+def choose_recipe(name: str, pretrain: bool) -> DefaultRecipe:
+    return PaperRecipe() if name == "paper" else PretrainRecipe() if pretrain else DefaultRecipe()

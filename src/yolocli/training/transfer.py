@@ -1,5 +1,7 @@
 """Carrying what a trained network knows over to other classes."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,14 +9,16 @@ import torch
 
 from yolocli.boxes import iou
 from yolocli.class_names import find_class
-from yolocli.data.dataset import Dataset
+from yolocli.data.dataset import Dataset, Sample
+from yolocli.detections import Detections, non_max_suppression
 from yolocli.errors import YoloError
+from yolocli.evaluation.run import EVAL_CONF
+from yolocli.evaluation.voc import voc_ap
 from yolocli.models import layers as L
 from yolocli.models.model import ModelInfo
 from yolocli.models.network import Network, to_input
-from yolocli.pictures import read_picture
 from yolocli.result import Candidates
-from yolocli.video.frame import Frame
+from yolocli.video.source import read_frame
 
 EXAMPLES = 12  # pictures of a new class that are shown to the old network
 MAX_PICTURES = 200
@@ -33,6 +37,30 @@ def with_classes(architecture: L.Architecture, classes: int) -> L.Architecture:
 
 
 @torch.no_grad()
+def look(network: Network, info: ModelInfo, sample: Sample) -> Candidates:
+    picture, placement = read_frame(sample.path).as_input(info.framing)
+    boxes, scores = network(to_input(torch.tensor(picture)[None]))
+    return Candidates(boxes[0].numpy(), scores[0].numpy(), placement)
+
+
+def left_to_learn(network: Network, info: ModelInfo, dataset: Dataset) -> float:
+    """From 0 to 1: what the network's worst class lacks of full AP, on a few pictures of each."""
+    shown, samples, results = np.zeros(len(dataset.classes)), [], []
+    for sample in examples(dataset, shown):
+        shown[sample.class_ids] += 1
+        found = look(network, info, sample)
+        rows, class_ids = non_max_suppression(found.boxes, found.scores, EVAL_CONF, 0.45)
+        boxes = found.in_source(found.boxes[rows], sample.size)
+        samples.append(sample)
+        results.append(Detections(boxes, found.scores[rows, class_ids], class_ids, dataset.classes))
+    return 1 - min(voc_ap(replace(dataset, samples=samples), results).ap.values(), default=0) / 100
+
+
+def examples(dataset: Dataset, shown: np.ndarray) -> Iterator[Sample]:
+    """Pictures of the classes whose count in `shown` is still short. The caller keeps the counts."""
+    return itertools.islice((s for s in dataset.samples if (shown[s.class_ids] < EXAMPLES).any()), MAX_PICTURES)
+
+
 def likeliest_classes(network: Network, info: ModelInfo, dataset: Dataset) -> dict[int, int]:
     """For each class of the data, the network's own of that name, or else the one that it takes the objects for."""
     named = {
@@ -40,11 +68,8 @@ def likeliest_classes(network: Network, info: ModelInfo, dataset: Dataset) -> di
     }
     totals, shown = np.zeros((len(dataset.classes), len(info.classes))), np.zeros(len(dataset.classes))
     shown[list(named)] = EXAMPLES
-    wanted = (sample for sample in dataset.samples if (shown[sample.class_ids] < EXAMPLES).any())
-    for sample, _ in zip(wanted, range(MAX_PICTURES), strict=False):
-        picture, placement = Frame(Frame.wrap(read_picture(sample.path))).as_input(info.framing)
-        boxes, all_scores = network(to_input(torch.tensor(picture)[None]))
-        found = Candidates(boxes[0].numpy(), all_scores[0].numpy(), placement)
+    for sample in examples(dataset, shown):
+        found = look(network, info, sample)
         on_object = iou(sample.boxes[:, None], found.in_source(found.boxes, sample.size)[None]) > 0.5
         for class_id in set(sample.class_ids.tolist()):
             scores = [found.scores[rows].max(0, initial=0) for rows in on_object[sample.class_ids == class_id]]
