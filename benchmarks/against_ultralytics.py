@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from clips import count_frames
-from peer import by_turns, our_seconds, peer_seconds, run, run_peer
+from peer import Cost, by_turns, our_cost, peer_cost, run, run_peer
 
 from yolocli.models.catalog import BUNDLED, CATALOG
 from yolocli.pictures import is_picture
@@ -29,30 +29,30 @@ print(0)
 PICTURES = 1000
 PEER = "YOLO26n"
 ACCURACY = {name: CATALOG[name].accuracy for name in BUNDLED}
-PEER_ACCURACY = "40.9 COCO 0.5:0.95, as published; far above ours"
+PEER_ACCURACY = "40.9 COCO 0.5:0.95, as published: more accurate than ours"
 
 
-def detect(*arguments: object) -> float:
-    return our_seconds("detect", "--device", "cpu", *arguments)
+def detect(*arguments: object) -> Cost:
+    return our_cost("detect", "--device", "cpu", *arguments)
 
 
-def contenders(source: Path, peer: Path, folder: Path) -> tuple[int, dict[str, partial[float]]]:
-    """The number of frames, and for each contender what gives its seconds."""
+def contenders(source: Path, peer: Path, folder: Path) -> tuple[int, dict[str, partial[Cost]]]:
+    """The number of frames, and for each contender what gives its cost."""
     if source.is_dir():
         pictures = Path(tempfile.mkdtemp(dir=folder))
         chosen = sorted(filter(is_picture, source.iterdir()))[:PICTURES]
         for path in chosen:
             shutil.copy(path, pictures)
         ours = {name: partial(detect, pictures, "--model", name, "--no-save") for name in BUNDLED}
-        return len(chosen), {PEER: partial(peer_seconds, peer, pictures), **ours}
+        return len(chosen), {PEER: partial(peer_cost, peer, pictures), **ours}
     ours = {name: partial(detect, source, "--model", name) for name in BUNDLED}
     if is_picture(source):
         command = (peer.absolute().with_name("yolo"), "predict", f"model={folder / 'yolo26n.pt'}", f"source={source}")
         return 1, {PEER: partial(lambda: run(*command, "device=cpu", "project=.")[0]), **ours}
     return count_frames(source), {
-        PEER: partial(peer_seconds, peer, source, save=True),
+        PEER: partial(peer_cost, peer, source, save=True),
         "its OpenVINO export": partial(
-            peer_seconds, peer, source, folder / "yolo26n_openvino_model", save=True, imgsz=SIZE
+            peer_cost, peer, source, folder / "yolo26n_openvino_model", save=True, imgsz=SIZE
         ),
         "its ONNX export, run by us": partial(detect, source, "--model", folder / "yolo26n.onnx"),
         **ours,
@@ -72,12 +72,12 @@ def main() -> None:
             detect("--sample", "--end", 0.1, "--model", model)  # fills the cache
         for source in arguments.sources:
             frames, timers = contenders(source, arguments.peer, folder)
-            seconds = by_turns(arguments.rounds, timers)
+            costs = by_turns(arguments.rounds, timers)
             print(f"{source.name}, {frames} frames")
-            for who, spent in seconds.items():
-                speed = f"{spent:6.2f} s {frames / spent:6.1f} FPS {seconds[PEER] / spent:5.2f}x"
-                print(f"  {who:27} {speed}  mAP {ACCURACY.get(who, PEER_ACCURACY)}", flush=True)
-    print(f"--help: {by_turns(9, {'': partial(our_seconds, '--help')})['']:.2f} s")
+            for who, (seconds, megabytes) in costs.items():
+                speed = f"{seconds:6.2f} s {frames / seconds:6.1f} FPS {costs[PEER].seconds / seconds:5.2f}x"
+                print(f"  {who:27} {speed} {megabytes:5.1f} MB  mAP {ACCURACY.get(who, PEER_ACCURACY)}", flush=True)
+    print(f"--help: {by_turns(9, {'': partial(our_cost, '--help')})[''].seconds:.2f} s")
 
 
 if __name__ == "__main__":

@@ -84,7 +84,7 @@ def main() -> None:
         )
         ours, theirs = (
             images_per_second(folder / "renamed.yaml", folder / "timed"),
-            run_peer(peer, PEER, folder / "renamed.yaml"),
+            run_peer(peer, PEER, folder / "renamed.yaml")[1],
         )
         print(f"{ours:.1f} images/s; YOLO26n {theirs:.1f} ({ours / theirs:.1f}x)")
 

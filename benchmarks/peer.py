@@ -10,7 +10,10 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
+from statistics import median_low
+from typing import NamedTuple, TypeVar
+
+Figure = TypeVar("Figure")
 
 IMPORTS = "import os, sys, time\nfrom ultralytics import YOLO\n"
 OFFLINE = {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "CI": "true"}  # the last quiets OpenVINO's telemetry
@@ -24,32 +27,41 @@ print(time.monotonic() - started)
 """
 
 
-def run(*command: object) -> tuple[float, str]:
-    """The seconds from start to exit, and the output."""
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # of the files that were saved
+
+
+def run(*command: object) -> tuple[Cost, str]:
+    """From start to exit, with the output."""
     with tempfile.TemporaryDirectory() as folder:
         env, started = os.environ | OFFLINE | {"YOLO_CONFIG_DIR": folder}, time.monotonic()
         done = subprocess.run(list(map(str, command)), cwd=folder, env=env, text=True, capture_output=True)
+        seconds = time.monotonic() - started
         if done.returncode:
             sys.exit(done.stdout + done.stderr)
-        return time.monotonic() - started, done.stdout
+        saved = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
+        return Cost(seconds, saved / 1e6), done.stdout
 
 
-def run_peer(python: Path, program: str, *arguments: object) -> float:
-    """The number that `program` prints last."""
-    return float(run(python.absolute(), "-c", IMPORTS + program, *arguments)[1].split()[-1])
+def run_peer(python: Path, program: str, *arguments: object) -> tuple[Cost, float]:
+    """With the number that `program` prints last."""
+    cost, output = run(python.absolute(), "-c", IMPORTS + program, *arguments)
+    return cost, float(output.split()[-1])
 
 
-def peer_seconds(python: Path, source: Path, model: object = "yolo26n.yaml", **options: object) -> float:
+def peer_cost(python: Path, source: Path, model: object = "yolo26n.yaml", **options: object) -> Cost:
     """Its prediction loop alone, after start-up and a first picture. Its weights are random, so it draws no boxes."""
-    return run_peer(python, PREDICT, model, source, options)
+    cost, seconds = run_peer(python, PREDICT, model, source, options)
+    return cost._replace(seconds=seconds)
 
 
-def our_seconds(*arguments: object) -> float:
+def our_cost(*arguments: object) -> Cost:
     """The whole command, from start to exit."""
     return run(sys.executable, "-m", "yolocli", *arguments)[0]
 
 
-def by_turns(rounds: int, contenders: dict[str, Callable[[], float]]) -> dict[str, float]:
+def by_turns(rounds: int, contenders: dict[str, Callable[[], Figure]]) -> dict[str, Figure]:
     """The median of each."""
     results = [{name: measure() for name, measure in contenders.items()} for _ in range(rounds)]
-    return {name: median(result[name] for result in results) for name in contenders}
+    return {name: median_low(result[name] for result in results) for name in contenders}

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import av
 from clips import count_frames, encode, resized
-from peer import by_turns, our_seconds, peer_seconds
+from peer import Cost, by_turns, our_cost, peer_cost
 
 from yolocli import Detector
 from yolocli.data.layouts import Splits
@@ -31,11 +31,11 @@ def crowd(data: Path, path: Path) -> Path:
     return encode(frames, path, (768, 432))
 
 
-def api_seconds(video: Path) -> float:
+def api_cost(video: Path) -> Cost:
     started = time.monotonic()
     for result in Detector("fast", device="cpu").stream(video):
         list(result.detections)
-    return time.monotonic() - started
+    return Cost(time.monotonic() - started, 0)
 
 
 def efficiency(model: str, video: Path) -> float:
@@ -47,7 +47,7 @@ def efficiency(model: str, video: Path) -> float:
 
 def main() -> None:
     peer, video, data = Path(sys.argv[1]), Path(sys.argv[2]).resolve(), Path(sys.argv[3]).resolve()
-    ours = partial(our_seconds, "detect", "--fast", "--device", "cpu")
+    ours = partial(our_cost, "detect", "--fast", "--device", "cpu")
     with tempfile.TemporaryDirectory() as folder:
         hd, uhd = (
             resized(video, Path(folder, f"{high}.mp4"), high, count) for high, count in ((1080, 240), (2160, 120))
@@ -60,17 +60,17 @@ def main() -> None:
             "crowd, --conf 0.01": (full, partial(ours, full, "--conf", 0.01), None),
             "crowd, --track": (full, partial(ours, full, "--track"), None),
             "crowd, records only": (full, partial(ours, full, "--no-save", "--records", "r.jsonl"), False),
-            "crowd, Python API": (full, partial(api_seconds, full), None),
+            "crowd, Python API": (full, partial(api_cost, full), None),
         }
         for name, (clip, ourselves, save) in loads.items():
-            theirs = {} if save is None else {"YOLO26n": partial(peer_seconds, peer, clip, save=save)}
-            seconds = by_turns(ROUNDS, {"fast": ourselves} | theirs)
+            theirs = {} if save is None else {"YOLO26n": partial(peer_cost, peer, clip, save=save)}
+            costs, frames = by_turns(ROUNDS, {"fast": ourselves} | theirs), count_frames(clip)
             print(
-                f"{name:20}", *(f"{who} {count_frames(clip) / s:6.1f} FPS " for who, s in seconds.items()), flush=True
+                f"{name:20}", *(f"{who} {frames / cost.seconds:6.1f} FPS " for who, cost in costs.items()), flush=True
             )
 
     pictures = len(Splits(data).parts["test"])
-    seconds = by_turns(ROUNDS, {"": partial(our_seconds, "eval", data, "--fast", "--device", "cpu")})[""]
+    seconds = by_turns(ROUNDS, {"": partial(our_cost, "eval", data, "--fast", "--device", "cpu")})[""].seconds
     print(f"{'yolo eval':20} fast {pictures / seconds:6.1f} pictures a second")
     for model, share in by_turns(
         ROUNDS, {name: partial(efficiency, name, video) for name in ("fast", "standard")}

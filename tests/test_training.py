@@ -196,12 +196,14 @@ def test_bad_input_gets_one_line(yolo, arguments, words):
 
 
 def test_the_default_rate_follows_what_is_left_to_learn():
-    rates = []
+    outcomes = []
     for name, box in (("cat", "0.72 0.5 0.56 1"), ("ear", "0.55 0.1 0.1 0.1")):
         Path(name).mkdir()
         Path(name, "classes.txt").write_text("thing\n")
         for number in range(3):
             Image.fromarray(sample_picture()).save(f"{name}/{number}.jpg")
             Path(name, f"{number}.txt").write_text(f"0 {box}\n")
-        rates.append(Trainer(Settings((name,), model="fast"), Path(name, "run"), "cpu").settings.lr)
-    assert rates == [3e-5, 3e-4]
+        trainer = Trainer(Settings((name,), model="fast"), Path(name, "run"), "cpu")
+        trainer.prepare_step()
+        outcomes.append((trainer.settings.lr, trainer.network.blocks()[0].norm.training))
+    assert outcomes == [(3e-5, False), (3e-4, True)]

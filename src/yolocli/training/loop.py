@@ -38,6 +38,7 @@ VALIDATE_AT = (0.1, 0.3, 0.5, 0.7, 0.86, 0.93, 1.0)  # shares of the run
 CHECKPOINT_SECONDS = 60
 LOG_ROWS = 200
 MIN_RATE = 0.1  # of the default for fine-tuning
+GENTLE_LR = 1e-4  # weights that move no faster cannot follow batch norm to new statistics, so it keeps the old
 
 
 class Report(NamedTuple):
@@ -134,6 +135,10 @@ class Trainer:
         if self.network.backbone:
             for layer in self.network.backbone.early_layers:
                 layer.requires_grad_(learn).train(learn)
+        if self.settings.fine_tunes and self.settings.lr <= GENTLE_LR:
+            for module in self.network.modules():
+                if isinstance(module, nn.BatchNorm2d):
+                    module.eval()
         if self.shared is None or learn != self.early_layers_learn:
             self.shared, self.early_layers_learn = self.team.share(self.objective), learn
         torch.manual_seed(hash((self.settings.seed, self.position.step, self.team.rank)))  # for dropout
