@@ -1,4 +1,4 @@
-"""All the tests and benchmarks that need an NVIDIA GPU, in about three minutes.
+"""All the tests and benchmarks that need an NVIDIA GPU, in a few minutes.
 
     python benchmarks/gpu.py [VIDEO]
 
