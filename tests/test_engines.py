@@ -172,3 +172,21 @@ def test_a_cache_that_cannot_be_written_is_done_without(monkeypatch):
     monkeypatch.setenv("YOLO_CACHE", "file/cache")
     with cache.cached(Path("file"), "", lambda to: (to / "x").write_text("built")) as folder:
         assert (folder / "x").read_text() == "built"
+
+
+def test_ctrl_c_is_survived_after_detectors_are_freed(fast):
+    program = """
+import gc, numpy, signal
+from yolocli import Detector
+detectors = [Detector("fast", engine="openvino") for _ in range(2)]
+[detector(numpy.zeros((64, 64, 3), "uint8")) for detector in detectors]
+while detectors:
+    del detectors[0]
+    gc.collect()
+try:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.raise_signal(signal.SIGINT)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "interrupted\n"

@@ -24,6 +24,8 @@ import openvino as ov  # noqa: E402
 if TYPE_CHECKING:
     from torch import nn
 
+# Each core installs a stack for signal handlers. Two that end out of order leave a freed one, and Ctrl-C crashes.
+CORE = ov.Core()
 FIRST_USE = threading.Lock()
 
 
@@ -49,9 +51,8 @@ def convert(module: nn.Module, fixed_size: tuple[int, int] | None = None) -> ov.
 def prepare(model: Model, int8: bool) -> ov.Model:
     def converted() -> ov.Model:
         from yolocli.models.quantise import quantise
-        from yolocli.models.rewrites import upsample_late
 
-        network, framing = upsample_late(model.network().fold_norms()), model.info.framing
+        network, framing = model.network().fold_norms(), model.info.framing
         return convert(
             quantise(network, model.info.input_ranges) if int8 else network, framing.size if framing.fixed else None
         )
@@ -60,7 +61,7 @@ def prepare(model: Model, int8: bool) -> ov.Model:
         return converted()
     variant = f"{int8} {ov.__version__} {model.info.architecture}"  # a cfg is not part of its weights file
     with cached(model.file, variant, lambda folder: ov.save_model(converted(), folder / "model.xml", False)) as folder:
-        return ov.Core().read_model(folder / "model.xml")
+        return CORE.read_model(folder / "model.xml")
 
 
 def compile_model(model: ov.Model, shape: list[int], streams: int) -> ov.CompiledModel:
@@ -74,7 +75,7 @@ def compile_model(model: ov.Model, shape: list[int], streams: int) -> ov.Compile
         "ENABLE_CPU_PINNING": False,  # the decoder and the encoder need the same cores
         "INFERENCE_PRECISION_HINT": "f32",  # some CPUs default to 16 bits, too coarse for box coordinates
     }
-    return ov.Core().compile_model(model, "CPU", settings)
+    return CORE.compile_model(model, "CPU", settings)
 
 
 class OpenVinoEngine(Engine):
@@ -85,7 +86,7 @@ class OpenVinoEngine(Engine):
         self.onnx = model if isinstance(model, OnnxModel) else None
         if self.onnx:
             try:
-                self.graph = taking_bytes(ov.Core().read_model(self.onnx.file))
+                self.graph = taking_bytes(CORE.read_model(self.onnx.file))
             except (RuntimeError, ov.frontend.OpConversionFailure, ov.frontend.GeneralFailure) as error:
                 raise YoloError(f"OpenVINO cannot read {model.name}. Try --engine onnxruntime.") from error
             self.precision = "as exported"

@@ -9,7 +9,6 @@ from torch.nn.utils import parametrize
 from yolocli.models.blocks import Unshared
 from yolocli.models.layers import Conv
 from yolocli.models.network import Network, to_input
-from yolocli.models.rewrites import TwoScales
 
 # Without VNNI, x86 adds two products of a byte and a weight in 16 bits: 2 x 255 x 63 is the most that fits.
 WEIGHT_LEVELS = 63
@@ -55,18 +54,11 @@ class RoundedWeight(nn.Module):
         return torch.fake_quantize_per_channel_affine(weight, self.steps, self.zeros, 0, -127, 127)
 
 
-def rounded(layer: nn.Module, low: float, high: float) -> nn.Module:
-    parametrize.register_parametrization(layer, "weight", RoundedWeight(layer.get_parameter("weight")))
-    return nn.Sequential(RoundedInput(low, high), layer)
-
-
 def quantise(network: Network, input_ranges: Sequence[tuple[float, float]]) -> Network:
-    """Its batch norms must be folded."""
-    for block, ends in zip(network.blocks(), input_ranges, strict=True):
-        if isinstance(block.conv, TwoScales):
-            block.conv.parts = nn.ModuleList(rounded(part, *ends) for part in block.conv.parts)
-        elif not isinstance(block.conv, Unshared):
-            block.conv = rounded(block.conv, *ends)  # type: ignore[assignment]
+    for block, (low, high) in zip(network.fold_norms().blocks(), input_ranges, strict=True):
+        if not isinstance(block.conv, Unshared):
+            parametrize.register_parametrization(block.conv, "weight", RoundedWeight(block.conv.weight))
+            block.conv = nn.Sequential(RoundedInput(low, high), block.conv)  # type: ignore[assignment]
     return network
 
 

@@ -2,50 +2,10 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from yolocli.models import layers as L
 from yolocli.models.blocks import Block
 from yolocli.models.network import Network
-
-
-class Pair(nn.Module):
-    def forward(self, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
-        return first, second
-
-
-class TwoScales(nn.Module):
-    """A 1x1 convolution of an upsampled map beside a fine one. The first one's share is worked out while small."""
-
-    def __init__(self, conv: nn.Conv2d, coarse_channels: int, scale: int) -> None:
-        super().__init__()
-        self.scale, self.parts = scale, nn.ModuleList()
-        weights = conv.weight.detach().tensor_split([coarse_channels], 1)
-        for weight, bias in zip(weights, (None, conv.bias), strict=True):
-            part = nn.Conv2d(weight.shape[1], len(weight), 1)
-            part.weight, part.bias = nn.Parameter(weight.contiguous()), bias
-            self.parts.append(part)
-
-    def forward(self, maps: tuple[Tensor, Tensor]) -> Tensor:
-        return functional.interpolate(self.parts[0](maps[0]), scale_factor=self.scale) + self.parts[1](maps[1])
-
-
-def upsample_late(network: Network) -> Network:
-    """For a CPU, where it saves a tenth of `fast`'s arithmetic."""
-    layers, first_row = network.architecture.layers, len(network.rows) - len(network.layers)
-    reads = [
-        source if source >= 0 else row + source
-        for row, layer in enumerate(layers, first_row)
-        for source in L.sources_of(layer)
-    ]
-    for index in range(len(layers) - 2):
-        row, block = first_row + index, network.layers[index + 2]
-        match layers[index : index + 3]:
-            case L.Upsample(scale), L.Route((-1, _), groups=1), L.Conv(size=1, stride=1, groups=1, pad=0):
-                if reads.count(row) == reads.count(row + 1) == 1:
-                    block.conv = TwoScales(block.conv, network.rows[row].output.channels, scale)  # type: ignore[arg-type]
-                    network.layers[index], network.layers[index + 1] = nn.Identity(), Pair()
-    return network
 
 
 class ConvRelu(nn.Module):
