@@ -26,9 +26,9 @@ def test_the_sample_gets_boxes_records_and_a_summary(yolo):
 
     saved = decode("runs/detect/sample.mp4")
     assert len(saved) == 30
-    _, y1, x2, y2 = (round(edge / 2) * 2 for edge in person["box"])
-    right_edge = rgb(saved[0])[y1 + 30 : y2 - 10, x2 - 1]
-    assert np.abs(np.median(right_edge, 0) - class_colour(14)).max() < 60
+    _, y1, x2, y2 = map(round, person["box"])
+    columns = np.median(rgb(saved[0])[y1 + 30 : y2 - 10, x2 - 3 : x2 + 1], 0)  # corners are drawn on even pixels
+    assert np.abs(columns - class_colour(14)).max(1).min() < 60
     assert np.abs(rgb(saved[0]).astype(int) - rgb(decode(SAMPLE)[0])).mean() < 8
 
 

@@ -33,7 +33,7 @@ TINY = {"model": "fast", "batch": 4, "imgsz": 96, "epochs": 100}
 def test_train_then_eval_then_detect(yolo):
     data = make_voc(Path("voc"), 40)
     outcome = yolo(
-        "train", data, "--fast", "--epochs", 8, "--lr", 0.002, "--batch", 8, "--imgsz", 128, "--device", "cpu"
+        "train", data, "--fast", "--epochs", 24, "--lr", 0.002, "--batch", 8, "--imgsz", 96, "--device", "cpu"
     )
     assert outcome.code == 0, outcome.err
     assert {path.name for path in Path("runs/train").iterdir()} == {
@@ -53,8 +53,8 @@ def test_train_then_eval_then_detect(yolo):
     yolo("train", "--resume", "--batch", 2).refused("batch")
     yolo("train", make_voc(Path("other"), 4), "--resume").refused("other data")
     assert "finished" in yolo("train", "--resume").err
-    assert "validation mAP" in yolo("train", "--resume", "--epochs", 8.5).err
-    assert read_checkpoint(Path("runs/train"))[1].step == math.ceil(8.5 * 36 / 8)
+    assert "validation mAP" in yolo("train", "--resume", "--epochs", 24.5).err
+    assert read_checkpoint(Path("runs/train"))[1].step == math.ceil(24.5 * 36 / 8)
 
 
 def test_a_resumed_run_takes_the_same_steps():
