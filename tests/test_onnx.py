@@ -70,6 +70,13 @@ def test_a_real_export_finds_the_astronaut_and_the_cat():
     assert {item.name for item in found} == {"person", "cat"}
 
 
+def test_a_foreign_export_in_the_cpu_s_own_precision_finds_what_float32_does():
+    path = shared("models/yolov8n-int8.onnx")
+    found, exact = (Detector(path, conf=0.5, device="cpu", precision=p)(sample_picture()) for p in ("auto", "float32"))
+    assert iou(found.boxes[:, None], exact.boxes[None]).max(0).min() > 0.97
+    assert found.scores == pytest.approx(exact.scores, abs=0.03)
+
+
 @pytest.mark.parametrize("model", ["fast", CASES / "v1.weights", CASES / "v3-tiny.weights"])
 def test_an_export_gives_the_same_results(yolo, model):
     assert yolo("export", "--model", model, "-o", "m.onnx").code == 0

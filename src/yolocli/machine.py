@@ -20,10 +20,15 @@ def allowed_cores() -> int:
     return cores
 
 
-def processor_name() -> str:
+def processor_fact(name: str) -> str:
+    """As Linux tells it. Elsewhere it is empty."""
     with suppress(OSError, IndexError):
-        return str(re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())[0])
-    return platform.processor() or platform.machine()
+        return str(re.findall(rf"^{name}\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)[0])
+    return ""
+
+
+def processor_name() -> str:
+    return processor_fact("model name") or platform.processor() or platform.machine()
 
 
 def peak_memory() -> int | None:

@@ -47,7 +47,7 @@ Imgsz = Annotated[
 ]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda[:N]", help="Where the network runs.")]
 Engine = Annotated[str, Option(metavar="auto|openvino|torch|onnxruntime", help="What runs the network.")]
-Precision = Annotated[str, Option(metavar="auto|float32|int8", help="auto is int8 or float16 where the model allows.")]
+Precision = Annotated[str, Option(metavar="auto|float32|int8", help="auto is int8 or 16 bits where the model allows.")]
 Conf = Annotated[float | None, Option(metavar="0..1", help="Report scores above this. Default: the model's own.")]
 Iou = Annotated[float, Option(metavar="0..1", help="Of two boxes of a class that overlap more, keep the better.")]
 Classes = Annotated[str | None, Option(metavar="NAME,NAME", help="Report only these classes.")]

@@ -64,7 +64,11 @@ def prepare(model: Model, int8: bool) -> ov.Model:
         return CORE.read_model(folder / "model.xml")
 
 
-def compile_model(model: ov.Model, shape: list[int], streams: int) -> ov.CompiledModel:
+def has_bfloat16() -> bool:
+    return bool(CORE.get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16)
+
+
+def compile_model(model: ov.Model, shape: list[int], streams: int, bfloat16: bool) -> ov.CompiledModel:
     """For inputs of `shape`, in which -1 is any length. The cores are shared out among `streams` requests."""
     model = model.clone()
     model.reshape(shape)
@@ -73,7 +77,7 @@ def compile_model(model: ov.Model, shape: list[int], streams: int) -> ov.Compile
         "INFERENCE_NUM_THREADS": allowed_cores(),
         "ENABLE_HYPER_THREADING": streams > 1,
         "ENABLE_CPU_PINNING": False,  # the decoder and the encoder need the same cores
-        "INFERENCE_PRECISION_HINT": "f32",  # some CPUs default to 16 bits, too coarse for box coordinates
+        "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32",  # what follows the last convolutions stays in f32
     }
     return CORE.compile_model(model, "CPU", settings)
 
@@ -84,12 +88,14 @@ class OpenVinoEngine(Engine):
     def __init__(self, model: Model, exact: bool) -> None:
         super().__init__()
         self.onnx = model if isinstance(model, OnnxModel) else None
+        # As in Ultralytics itself. `standard` would keep its mAP too, but a few of its scores would move by a quarter.
+        self.bfloat16 = bool(self.onnx and not self.onnx.ours and not exact and has_bfloat16())
         if self.onnx:
             try:
                 self.graph = taking_bytes(CORE.read_model(self.onnx.file))
             except (RuntimeError, ov.frontend.OpConversionFailure, ov.frontend.GeneralFailure) as error:
                 raise YoloError(f"OpenVINO cannot read {model.name}. Try --engine onnxruntime.") from error
-            self.precision = "as exported"
+            self.precision = "with floats in bfloat16" if self.bfloat16 else "as exported"
         else:
             self.precision = "int8" if model.info.input_ranges and not exact else "float32"
             self.graph = prepare(model, self.precision == "int8")
@@ -98,7 +104,7 @@ class OpenVinoEngine(Engine):
 
     def runner(self, size: tuple[int, int] | None, parallel: bool) -> Runner:
         width, height = size or (-1, -1)
-        compiled = compile_model(self.graph, [1, height, width, 3], self.lanes if parallel else 1)
+        compiled = compile_model(self.graph, [1, height, width, 3], self.lanes if parallel else 1, self.bfloat16)
         mine = threading.local()
 
         def run(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -32,6 +32,7 @@ class OnnxModel(Model):
 
     file: Path
     end_to_end: bool
+    ours: bool
 
     def decode(self, outputs: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Boxes [N, 4] and scores [N, classes] from the outputs of any layout."""
@@ -97,4 +98,5 @@ def open_onnx(path: Path, classes: tuple[str, ...] | None) -> OnnxModel:
         raise YoloError(f"{path} does not name its classes. Give a file with one name a line as --names.")
     # Only the number of columns tells the end-to-end layout from YOLOv5's, and with one class not even that.
     end_to_end = "task" in metadata or len(classes) > 1
-    return OnnxModel(str(path), ModelInfo(Architecture(()), classes, framing, conf), path, no_network, end_to_end)
+    info = ModelInfo(Architecture(()), classes, framing, conf)
+    return OnnxModel(str(path), info, path, no_network, end_to_end, OURS in metadata)

@@ -53,9 +53,9 @@ def lesson_runner(lesson: Lesson, device: torch.device) -> Callable[[Tensor], tu
     if device.type != "cpu":
         lesson.teacher.for_inference(device, torch.float16)
         return torch.no_grad()(lambda pictures: lesson(to_input(pictures, torch.float16)))
-    from yolocli.engines.openvino import compile_model, convert
+    from yolocli.engines.openvino import compile_model, convert, has_bfloat16
 
-    request = compile_model(convert(lesson), [-1, -1, -1, 3], streams=1).create_infer_request()
+    request = compile_model(convert(lesson), [-1, -1, -1, 3], streams=1, bfloat16=has_bfloat16()).create_infer_request()
 
     def run(pictures: Tensor) -> tuple[Tensor, ...]:
         # Two pictures at a time keep the wide early maps in the cache.

@@ -79,18 +79,16 @@ class Trainer:
                 share = max(left_to_learn(network.eval(), self.info, self.material.train), MIN_RATE)
                 self.settings = settings = replace(settings, lr=float(f"{settings.lr * share:.2g}"))
         where, framing = self.team.device, self.info.framing
-        on_gpu = where.type == "cuda"
         batches = Batches(self.material.train, self.material.extra, settings.seed, framing.mode == "stretch")
         self.loader = Loader(batches, workers or self.team.cores, where, framing.imgsz)
 
         self.network = network.to(where, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network).eval() if self.recipe.average else self.network
         distiller = Distiller(settings.teacher, self.network, self.info.classes, where) if settings.teacher else None
-        self.objective = Objective(self.network, distiller)
+        self.objective = Objective(self.network, distiller, where)
         self.shared: nn.Module | None = None
         self.early_layers_learn = True
-        self.half = (torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16) if on_gpu else None
-        self.scaler = torch.amp.GradScaler(enabled=self.half is torch.float16)
+        self.scaler = torch.amp.GradScaler(enabled=self.objective.half_type is torch.float16)
         self.optimiser = self.recipe.optimiser(self.network, self.objective.adapters)
         self.parts = {"model": self.average, "adapters": self.objective.adapters, "optimiser": self.optimiser}
         if self.recipe.average:
@@ -145,7 +143,7 @@ class Trainer:
         return self.shared
 
     def step(self, batch: Batch) -> dict[str, float]:
-        losses = self.prepare_step()(batch, self.progress, self.half)
+        losses = self.prepare_step()(batch, self.progress)
         total = torch.stack(list(losses.values())).sum()
         self.scaler.scale(total).backward()
         self.optimiser.unscale(self.scaler)
