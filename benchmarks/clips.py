@@ -17,7 +17,7 @@ def encode(frames: Iterable[av.VideoFrame], path: Path, size: tuple[int, int]) -
     """H.264 much as a camera writes it."""
     with av.open(path, "w") as container:
         track = container.add_stream("libx264", 30, {"preset": "veryfast", "g": "60"}, width=size[0], height=size[1])
-        track.thread_type = "AUTO"
+        track.codec_context.thread_type = "AUTO"
         for number, frame in enumerate(frames):
             frame.pts, frame.time_base, frame.pict_type = number, 1 / track.codec_context.framerate, 0
             container.mux(track.encode(frame))

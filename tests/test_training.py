@@ -52,6 +52,8 @@ def test_train_then_eval_then_detect(yolo):
     yolo("train", data, "-o", "runs/train").refused("--resume")
     yolo("train", "--resume", "--batch", 2).refused("batch")
     yolo("train", make_voc(Path("other"), 4), "--resume").refused("other data")
+    Path("runs/foreign").mkdir()
+    Path("runs/foreign/last.safetensors").write_text("not ours")
     assert "finished" in yolo("train", "--resume").err
     assert "validation mAP" in yolo("train", "--resume", "--epochs", 24.5).err
     assert read_checkpoint(Path("runs/train"))[1].step == math.ceil(24.5 * 36 / 8)

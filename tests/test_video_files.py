@@ -1,6 +1,7 @@
 """Files as people have them. FFmpeg's own program makes them, and says how they should look."""
 
 import http.server
+import os
 import threading
 from fractions import Fraction
 from pathlib import Path
@@ -23,7 +24,8 @@ def plain(yolo, source, *options):
     outcome = yolo("detect", source, *QUICK, "--conf", 1, "-o", "out.mp4", "--records", "-", *options)
     assert outcome.code == 0, outcome.err
     with av.open("out.mp4") as saved:
-        assert (saved.streams.video[0].codec_context.name, saved.streams.video[0].pix_fmt) == ("h264", "yuv420p")
+        codec = saved.streams.video[0].codec_context
+        assert (codec.name, codec.pix_fmt) == ("h264", "yuv420p")
     return records(outcome.out)
 
 
@@ -93,7 +95,10 @@ def test_wide_pixels_are_seen_and_saved_in_their_true_shape(yolo, fast):
     source = ffmpeg(*SMALL, "-vf", "scale=384:432,setsar=2", "a.mp4")
     plain(yolo, source)
     with av.open("out.mp4") as saved:
-        assert (saved.streams.video[0].width, saved.streams.video[0].sample_aspect_ratio) == (384, Fraction(2))
+        assert (saved.streams.video[0].codec_context.width, saved.streams.video[0].sample_aspect_ratio) == (
+            384,
+            Fraction(2),
+        )
     assert np.abs(network_input(fast, source) - network_input(fast, SAMPLE)).mean() < 5
     found = next(fast.stream(source)).detections
     assert found.boxes[[item.name for item in found].index("person"), 2] < 384 / 2  # in stored pixels
@@ -210,3 +215,8 @@ def test_a_recording_on_a_web_server_loses_no_frame(yolo):
             assert [line["source"] for line in plain(yolo, url, "--duration", 20)] == [url] * 20
         finally:
             server.shutdown()
+
+
+def test_tags_that_are_not_utf_8_are_no_obstacle(fast):
+    tagged = ffmpeg("-i", clip("a.mp4", 3), "-metadata", os.fsdecode(b"title=caf\xe9"), "-c", "copy", "b.mp4")
+    assert len(list(fast.stream(tagged))) == 3

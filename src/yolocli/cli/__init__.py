@@ -66,6 +66,8 @@ def main() -> None:
     log.addHandler(ConsoleHandler())
     log.setLevel(logging.INFO)
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # we say what went wrong ourselves
+    # By default torch's threads spin a hundred times as long, which makes training crawl beside any other busy program.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # as standard error does
     warnings.filterwarnings("ignore", module="PIL")
@@ -73,7 +75,7 @@ def main() -> None:
         refuse_other_syntax(sys.argv[1:])
         sys.exit(app(prog_name="yolo", standalone_mode=False))
     except typer.TyperException as error:  # printed by us, because it may quote a URL with its password
-        log.error("%s See --help.", error.format_message())
+        log.error("%s See --help.", re.sub(r"(?<![.?])$", ".", error.format_message()))
         sys.exit(2)
     except (YoloError, OSError) as error:
         log.error("%s", error)

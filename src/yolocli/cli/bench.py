@@ -46,7 +46,10 @@ def bench(
     context: Context,
     video: Annotated[Path | None, Argument(help="The video to time. Default: the sample clip.")] = None,
     fast: options.Fast = False,
-    model: options.Model = None,
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME|FILE", help="Time only this model. Default: the bundled two and the paper's two."),
+    ] = None,
     seconds: Annotated[float, Option("--seconds", min=0.1, help="How long each measurement takes.")] = 1.5,
     as_json: options.Json = False,
     cfg: options.Cfg = None,

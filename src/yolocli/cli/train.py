@@ -34,7 +34,10 @@ def train(
         list[Path] | None, Argument(metavar="DATA", help="Data sets: folders, or .yaml, .data or .json files.")
     ] = None,
     fast: options.Fast = False,
-    model: options.Model = None,
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME|FILE", help="Start from this name, .safetensors or .weights file. Default: standard."),
+    ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FOLDER", help="The run's folder. Default: runs/train.")
     ] = None,
@@ -61,7 +64,7 @@ def train(
     download: Annotated[bool, Option("--download", help="First fetch VOC 2007 and 2012 into DATA.")] = False,
     teacher: Annotated[str | None, Option(metavar="NAME|FILE", help="Also learn from this model.")] = None,
     backbone: Annotated[
-        str | None, Option(metavar="NAME", help="Start from this timm ImageNet network, which is downloaded.")
+        str | None, Option(metavar="NAME", help="Start from this pretrained timm network, which is downloaded.")
     ] = None,
     freeze: Annotated[
         float | None,

@@ -27,6 +27,7 @@ def introduce(trainer: Trainer) -> None:
             + f", {extra:,} extra" * bool(extra),
             "Objects": by_count(counts),
             "Device": f"{trainer.team.device}" + f" in each of {trainer.team.size} processes" * (trainer.team.size > 1),
+            "Rate": f"up to {trainer.settings.lr:g}, in batches of {trainer.settings.batch}",
             "Run": f"{trainer.run}; check the labels in its {SAMPLES}",
         }
     )

@@ -54,7 +54,7 @@ def open_engine(model: Model, device: str, engine: str, precision: str, imgsz: i
     if precision == "int8" and engine != "openvino":
         raise YoloError("Only OpenVINO, on the CPU, runs int8. Leave out --precision, or --engine and --device.")
     if precision == "int8" and not model.info.input_ranges:
-        raise YoloError(f"{model.name} is not calibrated for int8. Leave out --precision, or see `yolo export --int8`.")
+        raise YoloError(f"{model.name} is not calibrated for int8. Use --fast, or see `yolo export --int8`.")
 
     if engine == "openvino":
         if device != "cpu":

@@ -38,14 +38,23 @@ def taking_bytes(graph: ov.Model) -> ov.Model:
     return steps.build()
 
 
+def rounding(node: ov.frontend.NodeContext) -> list[ov.Output]:
+    """`quantise.round_to_bytes` in OpenVINO's terms."""
+    ends = [ov.opset13.convert(node.get_input(index), "f32") for index in (1, 2)]
+    return list(ov.opset13.fake_quantize(node.get_input(0), *ends, *ends, 256).outputs())
+
+
 def convert(module: nn.Module, fixed_size: tuple[int, int] | None = None) -> ov.Model:
     import torch
+    from openvino.frontend.pytorch import ConversionExtension
 
-    width, height = fixed_size or (64, 64)
-    shape = [1, 3, height, width] if fixed_size else [-1, 3, -1, -1]
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():  # the tracer warns of shapes that we keep free
-        traced = torch.jit.trace(module.eval(), torch.zeros(1, 3, height, width), check_trace=False)
-        return taking_bytes(ov.convert_model(traced, input=shape))
+    width, height = fixed_size or (256, 192)  # torch would fix a side of 1 in any map, as it would a batch of 1
+    example = torch.zeros(1 if fixed_size else 2, 3, height, width)
+    free = None if fixed_size else (dict.fromkeys((0, 2, 3), torch.export.Dim.AUTO),)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.export.export(module.eval(), (example,), dynamic_shapes=free)
+        extension = ConversionExtension("yolocli.round_to_bytes.default", rounding)
+        return taking_bytes(ov.convert_model(program, extension=extension))
 
 
 def prepare(model: Model, int8: bool) -> ov.Model:

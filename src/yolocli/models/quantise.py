@@ -15,16 +15,27 @@ WEIGHT_LEVELS = 63
 CLIPPED = 1e-5  # the share of a layer's inputs that may exceed its range at either end
 
 
+@torch.library.custom_op("yolocli::round_to_bytes", mutates_args=())
+def round_to_bytes(x: Tensor, low: float, high: float) -> Tensor:
+    """To the nearest of 256 levels. torch's own fake quantisation cannot be exported with free sizes."""
+    step = (high - low) / 255
+    return ((x.clamp(low, high) - low) / step).round() * step + low
+
+
+round_to_bytes.register_fake(lambda x, low, high: torch.empty_like(x))
+
+
 class RoundedInput(nn.Module):
-    """256 steps from `low` to `high`, one of them at zero."""
+    """The range is shifted so that one level is at zero."""
 
     def __init__(self, low: float, high: float) -> None:
         super().__init__()
-        self.step = (high - low) / 255
-        self.zero = round(-low / self.step)
+        step = (high - low) / 255
+        self.low = round(low / step) * step
+        self.high = self.low + 255 * step
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.fake_quantize_per_tensor_affine(x, self.step, self.zero, 0, 255)
+        return round_to_bytes(x, self.low, self.high)
 
 
 def balanced_round(weight: Tensor) -> Tensor:

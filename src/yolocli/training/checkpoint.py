@@ -1,6 +1,7 @@
 """A run's whole state in one file. It is also a weights file, holding the averaged model."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -43,8 +44,11 @@ def read_checkpoint(run: Path) -> tuple[Settings, Position]:
 
 def latest_run(data: tuple[str, ...] | None) -> Path:
     """Of those on this data, if there are any."""
-    runs = {path.parent: path.stat().st_mtime for path in RUNS.glob(f"*/{LAST}")}
-    return max(runs, key=lambda run: (read_checkpoint(run)[0].data == data, runs[run]), default=RUNS / "train")
+    runs = []
+    for path in RUNS.glob(f"*/{LAST}"):
+        with suppress(YoloError):  # another program's file, or a damaged one
+            runs.append((read_checkpoint(path.parent)[0].data == data, path.stat().st_mtime, path.parent))
+    return max(runs)[-1] if runs else RUNS / "train"
 
 
 def restore(run: Path, parts: dict[str, Any]) -> None:

@@ -17,13 +17,13 @@ class Soundtrack:
     def __init__(self, video: VideoFile, start: float, track: av.AudioStream, output: OutputContainer) -> None:
         self.track, self.output, self.start, self.end = track, output, start, video.excerpt.end
         self.clock = video.clock()
-        codec = track.codec_context.codec.canonical_name
-        copies = codec in COPIED and (codec != "mp3" or track.rate >= 16_000)  # MP4 has no place for slower MP3
+        codec, rate = track.codec_context.codec.canonical_name, track.codec_context.rate
+        copies = codec in COPIED and (codec != "mp3" or rate >= 16_000)  # MP4 has no place for slower MP3
         if copies:
             self.saved = output.add_stream_from_template(track)
         else:
-            layout = "mono" if track.channels == 1 else "stereo"
-            self.saved = output.add_stream("aac", 44100 if track.rate == 44100 else 48000, layout=layout)
+            layout = "mono" if track.codec_context.channels == 1 else "stereo"
+            self.saved = output.add_stream("aac", 44100 if rate == 44100 else 48000, layout=layout)
         self.packets = self.copied() if copies else self.transcoded()
         self.reached = -float("inf")
 

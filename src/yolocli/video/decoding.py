@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -16,6 +17,8 @@ from yolocli.video.frame import Frame, Orientation
 TIMEOUT = 5.0  # seconds of silence after which a connection counts as lost
 TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")  # FFmpeg would play these as ANSI art
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS + 8192 * 64)}  # it counts each row's padding too
+# PyAV 18 refuses a file whose tags are not UTF-8, unless told so. 19 takes them, and has no such option.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 NETWORK_OPTIONS = {
     "rtsp_transport": "tcp",
     "analyzeduration": "500000",
@@ -29,9 +32,9 @@ def open_container(address: str) -> InputContainer:
     try:
         if is_url(address):
             options = DECODER_OPTIONS | NETWORK_OPTIONS
-            return av.open(address, options=options, timeout=(2 * TIMEOUT, TIMEOUT), metadata_errors="replace")
+            return av.open(address, options=options, timeout=(2 * TIMEOUT, TIMEOUT), **ANY_TAGS)
         # The prefix keeps a colon in the name from being a protocol, and a playlist from reaching the network.
-        return av.open(f"file:{address}", options=DECODER_OPTIONS, metadata_errors="replace")
+        return av.open(f"file:{address}", options=DECODER_OPTIONS, **ANY_TAGS)
     except av.FFmpegError as error:
         reason = "no answer" if isinstance(error, av.ExitError) else error.strerror
         if is_url(address):
@@ -53,7 +56,7 @@ class Decoder:
             self.container.close()
             raise
         self.track.codec_context.options.update(DECODER_OPTIONS)
-        self.track.thread_count = 1  # each further thread holds a frame back
+        self.track.codec_context.thread_count = 1  # each further thread holds a frame back
         self.rate = float(self.track.average_rate or self.track.guessed_rate or 0) or None
         self.orientation: Orientation | None = None
         self.undecodable = self.blemished = 0  # frames
@@ -66,7 +69,7 @@ class Decoder:
         track = next((track for track in tracks if track is best), tracks[0])
         if track.codec_context is None:
             raise YoloError(f"{self.name} is in a codec that this FFmpeg cannot decode. Convert it to H.264.")
-        if track.width * track.height > MAX_PIXELS:
+        if track.codec_context.width * track.codec_context.height > MAX_PIXELS:
             raise too_large(self.name)
         return track
 
@@ -82,7 +85,8 @@ class Decoder:
             self.blemished += raw.is_corrupt
             if self.orientation is None:
                 self.orientation = Orientation.of(raw)
-            aspect = self.track.sample_aspect_ratio or Fraction(1)
+            ratio = self.track.sample_aspect_ratio
+            aspect = Fraction(ratio.numerator, ratio.denominator) if ratio else Fraction(1)
             stamp = raw.best_effort_timestamp
             yield Frame(
                 raw,

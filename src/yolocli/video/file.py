@@ -46,7 +46,7 @@ class VideoFile(Source):
     def __init__(self, decoder: Decoder, excerpt: Excerpt = WHOLE) -> None:
         self.decoder, self.excerpt = decoder, excerpt
         container, track = decoder.container, decoder.track
-        track.thread_type, track.thread_count = "AUTO", codec_threads()
+        track.codec_context.thread_type, track.codec_context.thread_count = "AUTO", codec_threads()
         self.name, self.rate = self.decoder.name, self.decoder.rate
 
         # Time 0 is where a player starts. If only the audio's lead-in comes before the first frame, it is that.
