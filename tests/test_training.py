@@ -89,6 +89,8 @@ def test_early_layers_of_a_backbone_stay_fixed_and_a_wild_loss_stops_the_run():
     trainer.network.blocks()[0].conv.weight.data.fill_(torch.nan)
     with pytest.raises(YoloError, match="not finite"):
         next(trainer.train())
+    with pytest.raises(YoloError, match="no longer finite"):
+        trainer.save()
     assert all(value.isfinite().all() for value in weights.read_tensors(Path("run/last.safetensors"), "live").values())
 
 

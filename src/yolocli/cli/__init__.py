@@ -25,7 +25,12 @@ from yolocli.errors import YoloError
 
 log = logging.getLogger("yolocli")
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 app.command()(detect)
 app.command()(webcam)
 app.command()(train)

@@ -68,7 +68,8 @@ def evaluate(
     unknown = [name for name, place in places.items() if place is None]
     if len(unknown) == len(places):
         raise YoloError(
-            f"The model knows none of the objects in these pictures ({', '.join(unknown)}). Train it on them."
+            f"The model knows none of the objects in these pictures ({', '.join(unknown)}). "
+            "Give a --model that was trained on them."
         )
 
     # The model's numbering, under the data's spellings. A class that the model lacks scores 0.

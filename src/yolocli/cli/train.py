@@ -53,7 +53,9 @@ def train(
     imgsz: options.Imgsz = None,
     lr: Annotated[
         float | None,
-        Option(min=1e-9, metavar="RATE", help="The peak rate. Default: up to 0.0003, or 0.002 for a new network."),
+        Option(
+            min=1e-9, max=1, metavar="RATE", help="The peak rate. Default: up to 0.0003, or 0.002 for a new network."
+        ),
     ] = None,
     seed: Annotated[int | None, Option(min=0, metavar="N", help="For weights and data order. Default: 0.")] = None,
     workers: Annotated[int | None, Option(min=1, metavar="N", help="Threads that decode. Default: one a core.")] = None,

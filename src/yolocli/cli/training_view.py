@@ -14,6 +14,8 @@ from yolocli.training.checkpoint import BEST
 from yolocli.training.loop import Trainer
 from yolocli.training.run_folder import SAMPLES
 
+FEW_PICTURES = 50
+
 
 def introduce(trainer: Trainer) -> None:
     material = trainer.material
@@ -34,6 +36,8 @@ def introduce(trainer: Trainer) -> None:
     report_problems(material.train.problems + material.val.problems + material.extra.problems)
     if trainer.finished:
         console.print("This run is finished. Give a longer --time or more --epochs to extend it.")
+    elif trainer.position.step:
+        console.print(f"Going on from {trainer.progress:.0%}.")
 
 
 def follow(trainer: Trainer) -> None:
@@ -56,4 +60,8 @@ def follow(trainer: Trainer) -> None:
     if not trainer.finished:
         console.print(f"Stopped. Go on with: yolo train --resume -o {shlex.quote(str(trainer.run))}")
         raise Exit(128 + (interruption.signal or 2))
-    print_facts({"Best": f"{trainer.run / BEST}, validation {trainer.metric} {trainer.position.best_score:.1f}"})
+    best, pictures = trainer.position.best_score, len(trainer.material.val.samples)
+    rough = ", too few for more than a rough figure" * (pictures < FEW_PICTURES)
+    print_facts(
+        {"Best": f"{trainer.run / BEST}, validation {trainer.metric} {best:.1f} on {pictures:,} pictures{rough}"}
+    )

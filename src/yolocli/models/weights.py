@@ -84,6 +84,8 @@ def save(path: Path, info: ModelInfo, groups: dict[str, dict[str, Tensor]], **no
         for group, members in groups.items()
         for name, tensor in members.items()
     }
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise YoloError(f"The weights are no longer finite, so {path} is left as it was. Train with a lower --lr.")
     description = json.dumps(asdict(info) | {"architecture": info.architecture.to_dict()})
     metadata = {"yolocli_format": str(FORMAT_VERSION), "model": description, **notes}
     with writing(path):

@@ -32,7 +32,7 @@ def new_model(settings: Settings, classes: tuple[str, ...]) -> ModelInfo:
     if entry is None:
         raise YoloError("A network that starts anew takes no weights. Give a name as --model, or a --cfg alone.")
     if (settings.backbone or settings.cfg) and (settings.model != "standard" or (settings.backbone and settings.cfg)):
-        raise YoloError("--backbone, --cfg and --model each choose the new network. Give one of them.")
+        raise YoloError("--backbone, --cfg, --fast and --model each choose the new network. Give one of them.")
     if settings.cfg:
         architecture, framing = read_cfg(Path(settings.cfg))
         return ModelInfo(with_classes(architecture, count), classes, framing)
