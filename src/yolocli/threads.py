@@ -10,7 +10,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-MAX_BEHIND = 4  # calls that a `Follower` may have left to make
+MAX_BEHIND = 8  # calls that a `Follower` may have left to make
 
 
 def worked_ahead(work: Callable[[Item], Outcome], items: Iterable[Item], threads: int) -> Iterator[Future[Outcome]]:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 # Each core installs a stack for signal handlers. Two that end out of order leave a freed one, and Ctrl-C crashes.
 CORE = ov.Core()
 FIRST_USE = threading.Lock()
+MAX_BATCH, MAX_FRAMES = 4, 8  # in one lane, and in all: each holds a whole decoded frame
 
 
 def taking_bytes(graph: ov.Model) -> ov.Model:
@@ -109,6 +110,8 @@ class OpenVinoEngine(Engine):
             self.precision = "int8" if model.info.input_ranges and not exact else "float32"
             self.graph = prepare(model, self.precision == "int8")
         self.lanes = allowed_cores()
+        if self.precision == "int8":  # so quick that handing single frames between threads would cost a twentieth
+            self.batch = min(max(MAX_FRAMES // self.lanes, 1), MAX_BATCH)
         self.device = f"CPU ({self.lanes} core{'s' * (self.lanes > 1)})"
 
     def runner(self, size: tuple[int, int] | None, parallel: bool) -> Runner:
