@@ -21,6 +21,11 @@ def import_onnxruntime(extra: str) -> ModuleType:
     return onnxruntime
 
 
+def as_images(picture: np.ndarray, dtype: type[np.floating] = np.float32) -> np.ndarray:
+    """[H, W, 3] bytes as [1, 3, H, W] from 0 to 1."""
+    return np.divide(picture.transpose(2, 0, 1)[None], 255, dtype=dtype, order="C")
+
+
 class OnnxRuntimeEngine(Engine):
     name, precision = "ONNX Runtime", "as exported"
 
@@ -47,7 +52,6 @@ class OnnxRuntimeEngine(Engine):
         dtype = np.float16 if port.type == "tensor(float16)" else np.float32
 
         def run(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            images = np.divide(picture.transpose(2, 0, 1)[None], 255, dtype=dtype, order="C")
-            return self.model.decode(self.session.run(None, {port.name: images}))
+            return self.model.decode(self.session.run(None, {port.name: as_images(picture, dtype)}))
 
         return run

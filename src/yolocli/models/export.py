@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 import torch
 
-from yolocli.engines.onnxruntime import import_onnxruntime
+from yolocli.engines.onnxruntime import as_images, import_onnxruntime
 from yolocli.models.model import Model
 from yolocli.models.onnx import OURS
 from yolocli.sizes import Framing
@@ -50,7 +50,7 @@ def to_int8(graph: onnx.ModelProto, pictures: Sequence[np.ndarray]) -> onnx.Mode
     import_onnxruntime("onnx")
     from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 
-    feeds = ({"images": picture.transpose(2, 0, 1)[None].astype(np.float32) / 255} for picture in pictures)
+    feeds = ({"images": as_images(picture)} for picture in pictures)
 
     class Reader(CalibrationDataReader):
         def get_next(self) -> dict[str, np.ndarray] | None:
