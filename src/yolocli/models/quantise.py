@@ -66,7 +66,8 @@ class RoundedWeight(nn.Module):
 
 
 def quantise(network: Network, input_ranges: Sequence[tuple[float, float]]) -> Network:
-    for block, (low, high) in zip(network.fold_norms().blocks(), input_ranges, strict=True):
+    """Its batch norms must be folded."""
+    for block, (low, high) in zip(network.blocks(), input_ranges, strict=True):
         if not isinstance(block.conv, Unshared):
             parametrize.register_parametrization(block.conv, "weight", RoundedWeight(block.conv.weight))
             block.conv = nn.Sequential(RoundedInput(low, high), block.conv)  # type: ignore[assignment]
