@@ -1,7 +1,9 @@
 """A pretrained network from timm, as the first rows of a table."""
 
 import logging
+from contextlib import nullcontext
 from typing import Any
+from unittest.mock import patch
 
 import timm
 import torch
@@ -9,6 +11,14 @@ from torch import Tensor, nn
 
 from yolocli.errors import YoloError
 from yolocli.models.layers import BACKBONE_STRIDES
+
+
+def even_padding(side: int, kernel: int, stride: int, dilation: int) -> int:
+    """TensorFlow's "same" padding, for a side that the stride divides, as it does all of ours.
+
+    timm's depends on the side, and torch's exporter nests that expression layer by layer until it stalls.
+    """
+    return max((kernel - 1) * dilation + 1 - stride, 0)
 
 
 class Backbone(nn.Module):
@@ -32,7 +42,9 @@ class Backbone(nn.Module):
             self.register_buffer(key, torch.tensor(self.body.pretrained_cfg[key]).view(1, 3, 1, 1))
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        return self.maps((images - self.mean) / self.std)
+        exporting = torch.compiler.is_exporting()
+        with patch("timm.layers.padding.get_same_padding", even_padding) if exporting else nullcontext():
+            return self.maps((images - self.mean) / self.std)
 
     def maps(self, images: Tensor) -> list[Tensor]:
         return list(self.body(images))
