@@ -88,6 +88,7 @@ def test_no_file_is_replaced_unasked(yolo):
         ("a.mp4 --classes persn", "Did you mean 'person'"),
         ("a.mp4 --classes zebra", "knows aeroplane"),
         ("a.mp4 --model huge", "Unknown model"),
+        ("a.mp4 --model .", "is a folder"),
         ("a.mp4 --model text.txt", "not a weights file"),
         ("a.mp4 --model standard --fast", "one of them"),
         ("a.mp4 --fast -o text.txt/out.mp4", "Cannot write"),

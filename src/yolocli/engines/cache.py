@@ -41,8 +41,9 @@ def cached(weights: Path, variant: str, build: Callable[[Path], None]) -> Iterat
         build(Path(scratch))
         with suppress(OSError):
             entry.parent.mkdir(parents=True, exist_ok=True)
-            partial = shutil.copytree(scratch, entry.with_suffix(f".{os.getpid()}"))
-            Path(partial).rename(entry)  # all at once: other processes may be looking
+            with tempfile.TemporaryDirectory(dir=entry.parent) as partial:
+                copy = shutil.copytree(scratch, Path(partial, "copy"))
+                copy.rename(entry)  # all at once: other processes may be looking, or may have been quicker
             for stale in sorted(entry.parent.iterdir(), key=os.path.getmtime)[:-KEPT]:
                 shutil.rmtree(stale)
         yield Path(scratch)

@@ -54,6 +54,8 @@ def named_model(name: str) -> Model:
 def open_model(model: str | Path, cfg: str | Path | None = None, names: str | Path | None = None) -> Model:
     path = Path(model)
     kind = "name" if model in CATALOG else path.suffix.lower()
+    if kind != "name" and path.is_dir():
+        raise YoloError(f"The model '{model}' is a folder. Give a file, such as a run's best.safetensors.")
     if kind != "name" and not path.is_file():
         raise YoloError(
             f"Unknown model '{model}'. Use a name from `yolo models`, or a .safetensors, .weights or .onnx file."
