@@ -54,7 +54,7 @@ def codec_fps(video: Path) -> float:
     started, count = time.monotonic(), 0
     while time.monotonic() - started < 2 * SECONDS:
         source, writer = open_source(video), None
-        for frame in run_pipeline(source, list, 1, batch=8):
+        for frame in run_pipeline(source, list, 1, is_full=lambda batch: len(batch) == 8):
             frame.raw.pict_type = av.video.frame.PictureType.NONE  # the encoder chooses its own key frames
             writer = writer or VideoWriter(video.with_stem("copy"), source, frame, frame.raw)
             writer.write(frame, frame.raw)

@@ -17,8 +17,12 @@ from media import SAMPLE, clip, decode, records, sample_picture
 from yolocli import Detector
 from yolocli.boxes import iou
 from yolocli.engines import cache, cuda
+from yolocli.engines.openvino import compile_model, convert
 from yolocli.engines.scaling import Scaler, plainly_stored
+from yolocli.errors import YoloError
+from yolocli.models.bundled import standard
 from yolocli.models.loading import open_model
+from yolocli.models.network import Network, to_input
 from yolocli.models.rewrites import ConvRelu
 from yolocli.sizes import Framing
 from yolocli.video.frame import Frame, Orientation
@@ -141,6 +145,32 @@ def test_a_gpu_finds_in_a_video_what_the_cpu_does(yolo, device):
         assert iou(found.detections.boxes[0], true.boxes[0]) > 0.9
 
 
+def test_large_frames_are_not_held_for_a_batch(fast, monkeypatch):
+    monkeypatch.setattr(fast.engine, "batch", 4)
+    small, large = (Frame(av.VideoFrame(*size)) for size in ((768, 432), (3840, 2160)))
+    assert [fast.engine.is_full([small] * count) for count in (1, 3, 4)] == [False, False, True]
+    assert fast.engine.is_full([large])
+
+
+@torch.no_grad()
+def test_a_backbone_with_tensorflow_s_padding_converts():
+    network = Network(standard(2, "tf_mobilenetv3_small_minimal_100")).train()
+    picture = cv2.resize(sample_picture(), (160, 96))[None]
+    for _ in range(30):  # with batch norm's first statistics, the picture would hardly reach the output
+        network(to_input(torch.tensor(picture)))
+    boxes = compile_model(convert(network.eval()), list(picture.shape), streams=1, bfloat16=False)(picture)[0]
+    np.testing.assert_allclose(boxes, network(to_input(torch.tensor(picture)))[0], atol=0.01)
+
+
+def test_a_network_that_openvino_cannot_convert_is_refused():
+    class Uncommon(torch.nn.Module):
+        def forward(self, images):
+            return images.digamma()
+
+    with pytest.raises(YoloError, match="--engine torch"):
+        convert(Uncommon())
+
+
 def test_a_prepared_model_runs_without_torch_or_the_network(fast):
     program = f"""
 import sys
@@ -165,6 +195,19 @@ def test_the_cache_builds_once_for_each_content_and_stays_small(monkeypatch):
             assert (folder / "x").read_text() == content
     assert len(builds) == 3
     assert len(list(Path("cache/engines").iterdir())) == 2
+
+
+def test_the_slower_of_two_builds_leaves_nothing_in_the_cache(monkeypatch):
+    monkeypatch.setenv("YOLO_CACHE", "cache")
+    Path("weights").write_text("")
+
+    def overtaken(folder):
+        with cache.cached(Path("weights"), "", lambda to: (to / "x").write_text("quicker")):
+            (folder / "x").write_text("slower")
+
+    with cache.cached(Path("weights"), "", overtaken) as folder:
+        assert (folder / "x").read_text() == "slower"
+    assert [path.read_text() for path in Path("cache").rglob("x")] == ["quicker"]
 
 
 def test_a_cache_that_cannot_be_written_is_done_without(monkeypatch):

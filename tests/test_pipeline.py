@@ -27,6 +27,10 @@ class Numbers(Source):
             self.released = True
 
 
+def holds(count):
+    return lambda batch: len(batch) == count
+
+
 @pytest.fixture(autouse=True)
 def no_thread_is_left():
     yield
@@ -36,7 +40,7 @@ def no_thread_is_left():
 @pytest.mark.parametrize("batch", [1, 8])
 def test_order_holds_and_the_source_is_never_far_ahead(batch):
     source, rng = Numbers(100), random.Random(0)
-    results = run_pipeline(source, lambda numbers: time.sleep(rng.random() / 500) or numbers, 4, batch=batch)
+    results = run_pipeline(source, lambda numbers: time.sleep(rng.random() / 500) or numbers, 4, is_full=holds(batch))
     for expected, number in enumerate(results):
         assert number == expected
         assert source.read <= number + (1 + 4 + SPARE_BATCHES) * batch
@@ -45,7 +49,7 @@ def test_order_holds_and_the_source_is_never_far_ahead(batch):
 
 @pytest.mark.parametrize("batch", [1, 3])
 def test_a_failing_source_first_gives_what_it_has(batch):
-    results = run_pipeline(Numbers(5, fails=True), list, 2, batch=batch)
+    results = run_pipeline(Numbers(5, fails=True), list, 2, is_full=holds(batch))
     assert list(itertools.islice(results, 5)) == [0, 1, 2, 3, 4]
     with pytest.raises(OSError, match="source"):
         next(results)

@@ -115,15 +115,16 @@ class Detector:
         tracker = Tracker(self.conf) if track and moving else None
         parallel = not source.live and source.total != 1
         conf = self.conf * (WEAK if tracker else 1)
-        lanes, batch = self.engine.lanes if parallel else 1, self.engine.batch if parallel and moving else 1
+        lanes, batched = self.engine.lanes if parallel else 1, parallel and moving and self.engine.batch > 1
 
         def detect(frames: list[Frame]) -> list[Result]:
-            if batch == 1:
+            if not batched:
                 return [self._detect(frames[0], conf, moving, parallel)]
             found = self.engine.infer_batch([self.engine.prepare(frame, self.framing) for frame in frames])
             return [self.select(frame, candidates, conf) for frame, candidates in zip(frames, found, strict=True)]
 
-        with closing(run_pipeline(source, detect, lanes, proceed, batch)) as results:
+        is_full = self.engine.is_full if batched else bool
+        with closing(run_pipeline(source, detect, lanes, proceed, is_full)) as results:
             for result in results:
                 if tracker:
                     frame = result.captured

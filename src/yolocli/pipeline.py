@@ -23,13 +23,13 @@ POLL_SECONDS = 0.03
 SPARE_BATCHES = 2  # beyond one a lane, so that no lane waits for the decoder
 
 
-def batches(frames: Iterable[Frame], size: int) -> Iterator[list[Frame]]:
+def batches(frames: Iterable[Frame], is_full: Callable[[list[Frame]], bool]) -> Iterator[list[Frame]]:
     """The frames before an error come before it."""
     batch: list[Frame] = []
     try:
         for frame in frames:
             batch.append(frame)
-            if len(batch) == size:
+            if is_full(batch):
                 yield batch
                 batch = []
     except Exception:
@@ -45,9 +45,12 @@ def run_pipeline(
     infer: Callable[[list[Frame]], list[T]],
     lanes: int,
     proceed: Callable[[], bool] = lambda: True,
-    batch: int = 1,
+    is_full: Callable[[list[Frame]], bool] = bool,
 ) -> Generator[T, None, None]:
-    """Yield what `infer` gives for each frame of each batch. `proceed` is asked before each, and while none comes."""
+    """Yield what `infer` gives for each frame of each batch. By default, one frame fills a batch.
+
+    `proceed` is asked before each result, and while none comes.
+    """
     # A batch is read only when there is room for it. Live, that is one, so no frame grows old in a queue.
     room = threading.Semaphore(1 if source.live else lanes + SPARE_BATCHES)
     results: queue.SimpleQueue[Future[list[T]] | BaseException | None] = queue.SimpleQueue()
@@ -57,7 +60,7 @@ def run_pipeline(
     def capture() -> None:
         try:
             room.acquire()
-            for frames in batches(source, batch):
+            for frames in batches(source, is_full):
                 results.put(inference.submit(infer, frames))
                 room.acquire()
                 if stopping.is_set():

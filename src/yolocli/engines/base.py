@@ -52,6 +52,9 @@ class Engine(ABC):
         boxes, scores = run(picture)
         return Candidates(boxes, scores, placement)
 
+    def is_full(self, batch: list[Frame]) -> bool:
+        return len(batch) == self.batch
+
     def infer_batch(self, prepared: Sequence[Any]) -> list[Candidates]:
         """For up to `batch` frames of a file."""
         return [self.infer(one, steady=True, parallel=True) for one in prepared]

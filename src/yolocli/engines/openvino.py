@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import threading
 import warnings
@@ -15,6 +16,7 @@ from yolocli.errors import YoloError
 from yolocli.machine import allowed_cores
 from yolocli.models.model import Model
 from yolocli.models.onnx import OnnxModel
+from yolocli.video.frame import Frame
 
 # Importing OpenVINO reports to Intel, unless this module is missing: then it uses a stub that does nothing.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 CORE = ov.Core()
 FIRST_USE = threading.Lock()
 MAX_BATCH, MAX_FRAMES = 4, 8  # in one lane, and in all: each holds a whole decoded frame
+FULL_PIXELS = 1920 * 1080  # in a batch's frames; beside the work on so many, handing them over costs nothing
 
 
 def taking_bytes(graph: ov.Model) -> ov.Model:
@@ -55,7 +58,12 @@ def convert(module: nn.Module, fixed_size: tuple[int, int] | None = None) -> ov.
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.export.export(module.eval(), (example,), dynamic_shapes=free)
         extension = ConversionExtension("yolocli.round_to_bytes.default", rounding)
-        return taking_bytes(ov.convert_model(program, extension=extension))
+        try:
+            return taking_bytes(ov.convert_model(program, extension=extension))
+        except ov.frontend.OpConversionFailure as error:
+            raise YoloError(
+                "OpenVINO lacks an operation of this network. Run it with --engine torch, or train another --backbone."
+            ) from error
 
 
 def prepare(model: Model, int8: bool) -> ov.Model:
@@ -113,6 +121,9 @@ class OpenVinoEngine(Engine):
         if self.precision == "int8":  # so quick that handing single frames between threads would cost a twentieth
             self.batch = min(max(MAX_FRAMES // self.lanes, 1), MAX_BATCH)
         self.device = f"CPU ({self.lanes} core{'s' * (self.lanes > 1)})"
+
+    def is_full(self, batch: list[Frame]) -> bool:
+        return super().is_full(batch) or sum(math.prod(frame.size) for frame in batch) >= FULL_PIXELS
 
     def runner(self, size: tuple[int, int] | None, parallel: bool) -> Runner:
         width, height = size or (-1, -1)
