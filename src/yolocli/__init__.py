@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from yolocli.result import Result
 
 __all__ = ["Detection", "Detections", "Detector", "Result", "YoloError"]
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 _MODULES = {
     "Detection": "detections",
