@@ -48,6 +48,8 @@ def follow(trainer: Trainer) -> None:
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     with Interruption() as interruption, bar, closing(trainer.team):
         task, score = bar.add_task("", total=1), ""
+        if (start := trainer.check_start()) is not None:
+            console.print(f"{0:4.0%}  before training  {trainer.metric} {start:.1f}")
         started, seen = time.monotonic(), trainer.position.step * trainer.settings.batch
         for report in trainer.train(lambda: bool(interruption.signal)):
             if report.score is not None:
@@ -65,3 +67,5 @@ def follow(trainer: Trainer) -> None:
     print_facts(
         {"Best": f"{trainer.run / BEST}, validation {trainer.metric} {best:.1f} on {pictures:,} pictures{rough}"}
     )
+    if best == start:
+        console.print("Training did not improve on the starting model. Try a longer run, or more pictures.")

@@ -35,6 +35,7 @@ from yolocli.training.team import Team
 from yolocli.training.transfer import left_to_learn
 
 VALIDATE_AT = (0.1, 0.3, 0.5, 0.7, 0.86, 0.93, 1.0)  # shares of the run
+LEARNING_PER_CHECK = 4  # against the clock, a run learns at least this many times as long as its last check took
 CHECKPOINT_SECONDS = 60
 LOG_ROWS = 200
 MIN_RATE = 0.1  # of the default for fine-tuning
@@ -88,6 +89,7 @@ class Trainer:
         self.objective = Objective(self.network, distiller, where)
         self.shared: nn.Module | None = None
         self.early_layers_learn = True
+        self.next_check = 0.0
         self.scaler = torch.amp.GradScaler(enabled=self.objective.half_type is torch.float16)
         self.optimiser = self.recipe.optimiser(self.network, self.objective.adapters)
         self.parts = {"model": self.average, "adapters": self.objective.adapters, "optimiser": self.optimiser}
@@ -170,6 +172,7 @@ class Trainer:
 
     def validate(self) -> float:
         """Through the same code as `yolo eval`, from the file that was saved."""
+        began = time.monotonic()
         self.average.eval()
         if suits_int8(self.average):
             plans = (self.recipe.plan(step, 1, self.info.framing) for step in range(3))
@@ -184,7 +187,13 @@ class Trainer:
         if score >= self.position.best_score:
             self.position.best_score = score
             weights.save(self.run / BEST, self.info, {"model": weights.compact(self.average)})
+        if self.settings.seconds:
+            self.next_check = (now := time.monotonic()) + LEARNING_PER_CHECK * (now - began)
         return score
+
+    def check_start(self) -> float | None:
+        """A trained model is the first candidate for the best, so that a run never gives a worse one."""
+        return self.validate() if self.settings.fine_tunes and self.team.leads and not self.position.step else None
 
     def train(self, interrupted: Callable[[], bool] = lambda: False) -> Iterator[Report]:
         """A report after each step, until the run is finished, or interrupted and saved."""
@@ -201,14 +210,15 @@ class Trainer:
 
             score, images = None, position.step * settings.batch
             if due := any(position.validated < share <= self.progress for share in VALIDATE_AT):
-                score = self.validate() if team.leads else None
+                if team.leads and (self.progress >= 1 or time.monotonic() >= self.next_check):
+                    score = self.validate()
                 position.validated = self.progress
             if team.leads and (due or self.progress - logged >= 1 / LOG_ROWS):
                 means = {name: sums[name] / sums["steps"] for name in losses}
                 where = {"step": position.step, "images": images, "seconds": position.seconds}
                 run_folder.append_log(self.run, {**where, **means, self.metric: score})
                 logged, sums = self.progress, Counter()
-                if due:
+                if score is not None:
                     run_folder.plot_curves(self.run, list(losses), self.metric)
             if due or stop or time.monotonic() - saved > CHECKPOINT_SECONDS:
                 self.save()
