@@ -30,7 +30,8 @@ from yolocli.training.start import starting_point
 TINY = {"model": "fast", "batch": 4, "imgsz": 96, "epochs": 100}
 
 
-def test_train_then_eval_then_detect(yolo):
+def test_train_then_eval_then_detect(yolo, monkeypatch):
+    monkeypatch.setattr("yolocli.training.loop.VALIDATE_AT", (0.5, 1.0))
     data = make_voc(Path("voc"), 40)
     outcome = yolo(
         "train", data, "--fast", "--epochs", 24, "--lr", 0.002, "--batch", 8, "--imgsz", 96, "--device", "cpu"
@@ -58,24 +59,17 @@ def test_train_then_eval_then_detect(yolo):
     assert "validation mAP" in yolo("train", "--resume", "--epochs", 24.5).err
     assert read_checkpoint(Path("runs/train"))[1].step == math.ceil(24.5 * 36 / 8)
 
-
-def test_a_run_that_does_harm_keeps_its_start(yolo):
-    data = make_voc(Path("voc"), 40)
-    small = ("--batch", 8, "--imgsz", 96, "--device", "cpu")
-    assert yolo("train", data, "--fast", "--epochs", 6, "--lr", 0.002, *small, "-o", "good").code == 0
-    harm = yolo("train", data, "--model", "good/best.safetensors", "--epochs", 0.2, "--lr", 1, *small, "-o", "bad")
+    harm = yolo("train", data, "--model", "runs/train/best.safetensors", "--epochs", 0.2, "--lr", 1, "-o", "runs/bad")
     assert "did not improve" in harm.err
-    kept, start = (weights.read_tensors(Path(run, "best.safetensors"), "model") for run in ("bad", "good"))
+    kept, start = (weights.read_tensors(Path("runs", run, "best.safetensors"), "model") for run in ("bad", "train"))
     torch.testing.assert_close(kept, start)
 
 
-@pytest.mark.parametrize(("seconds", "checks"), [(None, 4), (1e6, 2)])
-def test_checks_give_way_to_learning_only_against_the_clock(monkeypatch, seconds, checks):
+def test_slow_checks_give_way_to_learning_but_for_the_last(monkeypatch):
     monkeypatch.setattr("yolocli.training.loop.LEARNING_PER_CHECK", 1e6)
-    settings = Settings((str(make_voc(Path("voc"), 20)),), seconds=seconds, **TINY | {"epochs": 0.88})
-    scores = [report.score for report in Trainer(settings, Path("run"), "cpu").train()]
-    assert sum(score is not None for score in scores) == checks
-    assert scores[-1] is not None
+    settings = Settings((str(make_voc(Path("voc"), 20)),), seconds=1e6, **TINY | {"epochs": 0.88})
+    reports = Trainer(settings, Path("run"), "cpu").train()
+    assert [report.score is not None for report in reports] == [True, False, False, True]
 
 
 def test_a_resumed_run_takes_the_same_steps():
