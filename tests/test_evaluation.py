@@ -5,7 +5,8 @@ from media import detections
 from yolocli.data.dataset import Dataset, Sample
 from yolocli.evaluation.coco import coco_ap
 from yolocli.evaluation.error_types import error_types
-from yolocli.evaluation.voc import best_conf, voc_ap
+from yolocli.evaluation.threshold import at_threshold, best_conf
+from yolocli.evaluation.voc import voc_ap
 
 A, B, C, NOWHERE = (0, 0, 10, 10), (20, 0, 30, 10), (40, 0, 50, 10), (70, 70, 80, 80)
 
@@ -88,3 +89,12 @@ def test_each_kind_of_error():
 def test_the_default_threshold_is_just_above_the_false_alarms():
     found = detections((*A, 0.9, 0), (*B, 0.42, 0), (*NOWHERE, 0.33, 0))
     assert best_conf(Dataset(("cat",), [sample([A, B], [0, 0])]), [found]) == 0.35
+
+
+def test_precision_and_recall_count_only_what_passes_the_threshold():
+    dataset = Dataset(("cat", "dog", "sofa"), [sample([A, B, C], [0, 0, 0], difficult=(False, False, True))])
+    found = detections((*A, 0.9, 0), (*C, 0.8, 0), (*A, 0.7, 0), (*NOWHERE, 0.6, 1), (*B, 0.1, 0))
+    counts = at_threshold(dataset, [found], 0.2)
+    assert counts == {"cat": (1, 1, 2), "dog": (0, 1, 0)}
+    assert [(count.precision, count.recall) for count in counts.values()] == [(0.5, 0.5), (0, None)]
+    assert at_threshold(dataset, [found], 0.95)["cat"].precision is None

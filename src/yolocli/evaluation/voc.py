@@ -10,7 +10,6 @@ from yolocli.geometry.boxes import area, intersection, iou
 from yolocli.geometry.detections import Detections
 
 MATCH_IOU = 0.5
-CONFS = (0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5)
 
 
 def match(found: Detections, truth: Sample) -> tuple[np.ndarray, np.ndarray]:
@@ -48,14 +47,6 @@ def ranked(dataset: Dataset, results: Sequence[Detections]) -> np.ndarray:
         rows.append(np.column_stack((found.scores, found.class_ids, hit))[counts])
     table = np.concatenate(rows)
     return table[np.argsort(-table[:, 0], kind="stable")].T
-
-
-def best_conf(dataset: Dataset, results: Sequence[Detections]) -> float:
-    """The lowest threshold whose F1 score is within a point of the best."""
-    scores, _, hits = ranked(dataset, results)
-    objects = max(objects_to_find(dataset).sum(), 1)
-    f1 = {conf: 2 * hits[scores > conf].sum() / ((scores > conf).sum() + objects) for conf in CONFS}
-    return next(conf for conf in CONFS if f1[conf] >= max(f1.values()) - 0.01)
 
 
 def voc_ap(dataset: Dataset, results: Sequence[Detections], eleven_points: bool = True) -> Accuracy:

@@ -8,7 +8,8 @@ import torch
 from yolocli.data.dataset import Dataset
 from yolocli.detector import Detector
 from yolocli.evaluation.run import EVAL_CONF, detect_all, top_1_accuracy
-from yolocli.evaluation.voc import best_conf, voc_ap
+from yolocli.evaluation.threshold import best_conf
+from yolocli.evaluation.voc import voc_ap
 from yolocli.models.formats import weights
 from yolocli.models.model import Model, ModelInfo
 from yolocli.models.network import Network
