@@ -1,3 +1,6 @@
+import json
+from contextlib import closing
+
 import numpy as np
 import pytest
 from media import detections
@@ -5,8 +8,12 @@ from media import detections
 from yolocli.data.dataset import Dataset, Sample
 from yolocli.evaluation.coco import coco_ap
 from yolocli.evaluation.error_types import error_types
+from yolocli.evaluation.mistakes import find_mistakes
 from yolocli.evaluation.threshold import at_threshold, best_conf
 from yolocli.evaluation.voc import voc_ap
+from yolocli.media.pictures import read_picture, write_picture
+from yolocli.media.sources.opening import open_source
+from yolocli.models.catalog import SAMPLE_CLIP
 
 A, B, C, NOWHERE = (0, 0, 10, 10), (20, 0, 30, 10), (40, 0, 50, 10), (70, 70, 80, 80)
 
@@ -98,3 +105,54 @@ def test_precision_and_recall_count_only_what_passes_the_threshold():
     assert counts == {"cat": (1, 1, 2), "dog": (0, 1, 0)}
     assert [(count.precision, count.recall) for count in counts.values()] == [(0.5, 0.5), (0, None)]
     assert at_threshold(dataset, [found], 0.95)["cat"].precision is None
+
+
+def test_the_confusion_matrix_tells_wrong_names_from_misses_and_inventions():
+    dataset = Dataset(("cat", "dog"), [sample([A, B, (40, 0, 60, 20)], [0, 0, 1])])
+    found = detections((*A, 0.9, 0), (*B, 0.8, 1), (*A, 0.7, 0), (*NOWHERE, 0.6, 1), (40, 0, 60, 20, 0.1, 1))
+    missed, false, confusion = find_mistakes(dataset, [found], 0.2)
+    assert confusion.tolist() == [[1, 1, 0], [0, 0, 1], [1, 1, 0]]
+    assert [(mistake.name, mistake.weight) for mistake in missed] == [("dog", 0.04), ("cat", pytest.approx(0.01))]
+    assert [mistake.name for mistake in false] == ["dog", "cat", "dog"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_confusion_matrix_agrees_with_precision_and_recall(seed):
+    rng = np.random.default_rng(seed)
+    places = np.array([A, (1, 0, 11, 10), B, C])
+    samples = [sample(places, rng.integers(2, size=4), rng.random(4) < 0.2) for _ in range(20)]
+    rows = [(places[rng.integers(4, size=6)], np.sort(rng.random(6))[::-1], rng.integers(2, size=6)) for _ in samples]
+    dataset, results = Dataset(("cat", "dog"), samples), [detections(*np.column_stack(row)) for row in rows]
+    missed, false, confusion = find_mistakes(dataset, results, 0.3)
+    counts = np.array([*at_threshold(dataset, results, 0.3).values()])
+    assert confusion.diagonal()[:2].tolist() == counts[:, 0].tolist()
+    assert confusion.sum(0)[:2].tolist() == counts[:, :2].sum(1).tolist()
+    assert confusion.sum(1)[:2].tolist() == counts[:, 2].tolist()
+    assert (len(missed), len(false)) == (counts[:, 2].sum() - counts[:, 0].sum(), counts[:, 1].sum())
+
+
+def test_eval_saves_its_mistakes_and_replaces_nothing(yolo, tmp_path):
+    """The sample's astronaut is labelled as something else, and nobody has labelled cats."""
+    with closing(open_source(SAMPLE_CLIP)) as source:
+        picture = next(iter(source)).rgb()
+    (data := tmp_path / "data").mkdir()
+    write_picture(data / "a.jpg", picture)
+    (data / "a.txt").write_text("0 0.9 0.1 0.1 0.1\n1 0.9 0.9 0.1 0.1\n")
+    (data / "classes.txt").write_text("person\n=$x_{$/..\n")
+    command = ("eval", data, "--fast", "--split", "all", "--no-save", "--mistakes", "wrong")
+
+    report = json.loads(yolo(*command, "--json").out)
+    assert report["counts"] == {
+        "person": {"true": 0, "false": 1, "objects": 1},
+        "=$x_{$/..": {"true": 0, "false": 0, "objects": 1},
+    }
+    assert (report["conf"], report["precision"], report["recall"]) == (0.2, 0, 0)
+    names = sorted(path.name for path in (tmp_path / "wrong").iterdir())
+    assert [name[:9] for name in names] == ["confusion", "confusion", "false-01-", "missed-01"]
+    assert read_picture(tmp_path / "wrong/false-01-person-a.jpg").shape[1] > 2 * 640
+    assert (tmp_path / "wrong/confusion.csv").read_text().splitlines()[1:] == [
+        "person,0,0,1",
+        "'=$x_{$/..,0,0,1",
+        "(background),1,0,0",
+    ]
+    yolo(*command).refused("holds files already")

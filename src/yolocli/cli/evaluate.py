@@ -28,6 +28,14 @@ def evaluate(
         Option(help="Default: test if there is one, else val, which is held out as in training if there is none."),
     ] = None,
     rule: Annotated[Literal["voc07", "voc12", "coco"], Option(help="How AP is defined.")] = "voc07",
+    conf: Annotated[
+        float | None,
+        Option(min=0, max=1, help="The threshold for precision, recall and --mistakes. Default: the model's own."),
+    ] = None,
+    mistakes: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Save pictures of the worst misses and false boxes, and a confusion matrix."),
+    ] = None,
     as_json: options.Json = False,
     no_save: Annotated[bool, Option("--no-save", help="Do not plot precision and recall in runs/eval.")] = False,
     cfg: options.Cfg = None,
@@ -43,24 +51,34 @@ def evaluate(
     \b
     yolo eval data/voc --fast
     yolo eval my-data --model runs/train/best.safetensors --rule coco --json
+    yolo eval my-data --model runs/train/best.safetensors --mistakes mistakes/
     """
     from rich.progress import Progress
 
+    from yolocli.cli.accuracy_table import accuracy_table
     from yolocli.cli.data_report import report_problems
     from yolocli.evaluation.run import EVAL_CONF
+    from yolocli.evaluation.threshold import at_threshold, total
     from yolocli.jobs.evaluate import check_objects, choose_split, score
 
     chosen = choose_split(data, split)
     report_problems(chosen.dataset.problems)
     check_objects(chosen, data)
-    detector, total = options.make_detector(context, conf=EVAL_CONF), len(chosen.dataset.samples)
+    detector = options.make_detector(context, conf=EVAL_CONF)
+    conf = max(detector.model.info.conf if conf is None else conf, EVAL_CONF)
+    if mistakes:
+        from yolocli.evaluation.mistake_folder import make_folder
+
+        make_folder(mistakes)
+    images = len(chosen.dataset.samples)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Detecting", total=total)
+        task = bar.add_task("Detecting", total=images)
         scores = score(detector, chosen.dataset, rule, lambda: bar.advance(task))
     accuracy, errors = scores.accuracy, scores.errors
+    counts = at_threshold(scores.dataset, scores.results, conf)
 
     which = "pictures" if chosen.name == "all" else f"{chosen.name} pictures"
-    facts = options.describe(detector) | {"Data": f"{total:,} {which}, read as {chosen.layout}"}
+    facts = options.describe(detector) | {"Data": f"{images:,} {which}, read as {chosen.layout}"}
     if chosen.held_out:
         facts["Note"] = "These are the pictures that training holds out. --split all scores the whole data set."
     if scores.unknown:
@@ -72,23 +90,21 @@ def evaluate(
             plot = claim(RUNS / "eval" / "precision-recall.png")
         plot_precision_recall(plot, accuracy, f"mAP {accuracy.map:.1f} ({RULES[rule]})")
         facts["Plot"] = str(plot)
+    if mistakes:
+        from yolocli.evaluation.mistake_folder import save_mistakes
+        from yolocli.evaluation.mistakes import find_mistakes
+
+        found = find_mistakes(scores.dataset, scores.results, conf)
+        save_mistakes(mistakes, found, scores.dataset.classes, conf)
+        facts["Mistakes"] = f"{len(found.missed):,} missed and {len(found.false):,} false; the worst are in {mistakes}"
     print_facts(facts)
     if as_json:
-        print(
-            json.dumps(
-                {
-                    "map": accuracy.map,
-                    "rule": rule,
-                    "split": chosen.name,
-                    "images": total,
-                    "ap": accuracy.ap,
-                    "errors": errors,
-                }
-            )
-        )
+        overall = total(counts.values())
+        measured = {"map": accuracy.map, "rule": rule, "split": chosen.name, "images": images, "ap": accuracy.ap}
+        at_conf = {"conf": conf, "precision": overall.precision, "recall": overall.recall}
+        by_class = {name: count._asdict() for name, count in counts.items()}
+        print(json.dumps(measured | {"errors": errors} | at_conf | {"counts": by_class}))
         return
-    width = max(map(len, ["mAP", *accuracy.ap]))
-    for name, ap in accuracy.ap.items():
-        print(f"{name:{width}}  {ap:5.1f}")
-    print(f"{'mAP':{width}}  {accuracy.map:5.1f}  ({RULES[rule]})")
+    print(*accuracy_table(accuracy, counts), sep="\n")
+    print(f"mAP {accuracy.map:.1f} ({RULES[rule]}). Precision and recall are at --conf {conf:g} and IoU 0.5.")
     print("Best detections:", ", ".join(f"{share:.1f}% {kind}" for kind, share in errors.items()))

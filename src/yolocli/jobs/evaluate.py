@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from yolocli.base.errors import YoloError
 from yolocli.data.dataset import Dataset
 from yolocli.data.splits import Splits
@@ -12,6 +14,7 @@ from yolocli.evaluation.error_types import error_types
 from yolocli.evaluation.run import Accuracy, detect_all
 from yolocli.evaluation.voc import objects_to_find, voc_ap
 from yolocli.geometry.class_names import find_class
+from yolocli.geometry.detections import Detections
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Scores:
     accuracy: Accuracy
     errors: dict[str, float]  # percent, by kind
     unknown: list[str]  # classes of the data that the model lacks
+    dataset: Dataset  # in the model's numbering
+    results: list[Detections]  # of the classes that the data has labels for
 
 
 def choose_split(data: Path, split: str | None) -> ChosenSplit:
@@ -55,11 +60,13 @@ def score(detector: Detector, labelled: Dataset, rule: str, progress: Callable[[
     spelling = {place: name for name, place in places.items()}
     classes = [spelling.get(number, name) for number, name in enumerate(detector.classes)]
     dataset = labelled.with_classes(classes + unknown)
-    results = detect_all(detector, dataset, progress)
+    # Nobody has labelled the model's other classes, so their boxes are neither true nor false.
+    judged = np.array([find_class(name, labelled.classes) is not None for name in classes])
+    results = [found[judged[found.class_ids]] for found in detect_all(detector, dataset, progress)]
     if rule == "coco":
         from yolocli.evaluation.coco import coco_ap
 
         accuracy = coco_ap(dataset, results)
     else:
         accuracy = voc_ap(dataset, results, eleven_points=rule == "voc07")
-    return Scores(accuracy, error_types(dataset, results), unknown)
+    return Scores(accuracy, error_types(dataset, results), unknown, dataset, results)

@@ -1,16 +1,15 @@
 """The table of counts as a picture: a panel for each place, with the sources end to end."""
 
 import io
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from yolocli.analysis.counting import Row
+from yolocli.outputs.figures import plain_text
 
 MAX_CLASSES = 8  # in a panel: the most counted
 UNITS = ((7200, 3600, "hours"), (180, 60, "minutes"), (0, 1, "seconds"))  # from this length on: seconds in a unit
@@ -64,8 +63,7 @@ def chart(sources: Iterable[Sequence[Row]], distinct: bool) -> bytes:
     rows = end_to_end(sources)
     places = list(dict.fromkeys(row.place for row in rows))
     unit, unit_name = next((unit, name) for least, unit, name in UNITS if rows[-1].end >= least)
-    # Names are the user's text: a $ in one is no formula, and a glyph that the font lacks is no news.
-    with rc_context({"text.parse_math": False}), warnings.catch_warnings(action="ignore"):
+    with plain_text():
         figure = Figure(figsize=(10, 0.6 + 2.4 * len(places)), layout="constrained")
         for axes, place in zip(figure.subplots(len(places), squeeze=False)[:, 0], places, strict=True):
             draw_panel(axes, [row for row in rows if row.place == place], unit, distinct)
