@@ -34,11 +34,12 @@ class Detector:
     """Finds objects. Call it on a picture, or iterate over `stream` for a video. Threads may share one.
 
     Args:
-        model: "standard", "fast", another name from `yolo models`, or a .safetensors, .weights or .onnx file.
+        model: "standard", "fast", another name from `yolo models`, a .safetensors, .weights or .onnx file, or a
+            detector of Transformers' as "hf:OWNER/NAME" or a folder.
         cfg, names: a Darknet model's other files, if they are not beside its weights.
         conf: the score that a detection must exceed. By default, the model's own.
         iou: the overlap beyond which the weaker of two boxes of a class is dropped.
-        classes: the names of the classes to report. By default, all.
+        classes: the names of the classes to report. By default, all. An open-vocabulary model takes any names.
         imgsz: the longer side of the network's input. By default, the model's own.
         tile: also look at overlapping tiles of a large picture, which finds small objects and takes longer.
         device: "auto", "cpu", "cuda" or "cuda:N".
@@ -61,7 +62,8 @@ class Detector:
         engine: str = "auto",
         precision: str = "auto",
     ) -> None:
-        self.model = model if isinstance(model, Model) else open_model(model, cfg, names)
+        wanted = None if classes is None else [classes] if isinstance(classes, str) else list(classes)
+        self.model = model if isinstance(model, Model) else open_model(model, cfg, names, wanted)
         info = self.model.info
         self.classes = info.classes
         self.conf, self.iou = info.conf if conf is None else conf, iou
@@ -69,7 +71,6 @@ class Detector:
             if not 0 <= value <= 1:
                 raise YoloError(f"{name} is {value:g}. Use a number from 0 to 1.")
         self.framing = info.framing.resized(imgsz)
-        wanted = [classes] if isinstance(classes, str) else classes
         self._wanted = None if wanted is None else np.array(class_numbers(wanted, self.classes), int)
         self.engine = open_engine(self.model, device, engine, precision, self.framing)
         self.tile = tile

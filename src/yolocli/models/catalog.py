@@ -154,6 +154,9 @@ YOLOX = {
 }
 ALIASES = {"coco": "yolox-tiny"}
 
+# It finds things by name. OWLv2 is more accurate, and takes eight times the arithmetic.
+OPEN_VOCABULARY = "hf:google/owlvit-base-patch32"
+
 
 def onnx_release(name: object) -> OnnxRelease | None:
     return YOLOX.get(ALIASES.get(name, name)) if isinstance(name, str) else None

@@ -1,5 +1,7 @@
 """From a name or a path to a model."""
 
+import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +12,7 @@ from yolocli.geometry.class_names import COCO, read_names
 from yolocli.models.catalog import ALIASES, BUNDLED, CATALOG, bundled_file, is_name, onnx_release
 from yolocli.models.formats.darknet.files import open_darknet
 from yolocli.models.formats.darknet.weights import darknet_model
+from yolocli.models.formats.hub import is_hub, no_hub_network, open_hub
 from yolocli.models.formats.onnx import no_network, open_onnx
 from yolocli.models.formats.weights import open_weights
 from yolocli.models.layers import Weighted
@@ -43,6 +46,8 @@ def require_network(model: str) -> None:
     """For training and export, so that a model which they cannot use is not downloaded first."""
     if onnx_release(model):
         raise no_network(model)
+    if not is_name(model) and is_hub(model):
+        raise no_hub_network(model)
 
 
 def named_model(name: str) -> Model:
@@ -61,14 +66,34 @@ def named_model(name: str) -> Model:
     return darknet_model(name, entry.describe(found.architecture, entry.classes), found.path)
 
 
-def open_model(model: str | Path, cfg: str | Path | None = None, names: str | Path | None = None) -> Model:
+def refuse_pickle(path: Path) -> YoloError:
+    """Ultralytics' own `yolo export` is not suggested, as that command may be ours."""
+    script = "import sys, ultralytics; ultralytics.YOLO(sys.argv[1]).export(format='onnx', dynamic=True)"
+    return YoloError(
+        f"{path} is a pickle, which runs code when it is opened. If it is an Ultralytics model that you trust, run "
+        f'`python -c "{script}" {shlex.quote(str(path))}` where Ultralytics is installed, '
+        f"and give --model {shlex.quote(str(path.with_suffix('.onnx')))}."
+    )
+
+
+def open_model(
+    model: str | Path,
+    cfg: str | Path | None = None,
+    names: str | Path | None = None,
+    find: Sequence[str] | None = None,
+) -> Model:
+    """`find` become the classes of an open-vocabulary detector. Other models keep their own."""
     path = Path(model)
-    kind = "name" if is_name(model) else path.suffix.lower()
-    if kind != "name" and path.is_dir():
-        raise YoloError(f"The model '{model}' is a folder. Give a file, such as a run's best.safetensors.")
-    if kind != "name" and not path.is_file():
+    kind = "name" if is_name(model) else "hub" if is_hub(model) else path.suffix.lower()
+    if kind not in ("name", "hub") and path.is_dir():
         raise YoloError(
-            f"Unknown model '{model}'. Use a name from `yolo models`, or a .safetensors, .weights or .onnx file."
+            f"The model '{model}' is a folder without Transformers' config.json. "
+            "Give a file, such as a run's best.safetensors."
+        )
+    if kind not in ("name", "hub") and not path.is_file():
+        raise YoloError(
+            f"Unknown model '{model}'. Use a name from `yolo models`, hf:OWNER/NAME, "
+            "or a .safetensors, .weights or .onnx file."
         )
     if (cfg and kind not in (".weights", ".backup")) or (names and kind not in (".weights", ".backup", ".onnx")):
         raise YoloError(f"{model} describes itself. Leave out --cfg and --names, which are for Darknet's files.")
@@ -78,12 +103,14 @@ def open_model(model: str | Path, cfg: str | Path | None = None, names: str | Pa
     match kind:
         case "name":
             return named_model(str(model))
+        case "hub":
+            return open_hub(str(model), find)
         case ".weights" | ".backup":
             return open_darknet(path, cfg, classes)
         case ".onnx":
             return open_onnx(path, classes)
         case ".pt" | ".pth":
-            raise YoloError(f"{path} is a pickle, which runs code when it is opened. Export it to ONNX, and give that.")
+            raise refuse_pickle(path)
         case ".cfg":
             raise YoloError(f"{path} holds no weights. Give the .weights file as --model, and this as --cfg.")
     return open_weights(path, str(model))

@@ -1,0 +1,41 @@
+"""OWL-ViT and OWLv2, whose classes are any names. The converted network serves all names, which enter after it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from yolocli.base.errors import YoloError
+from yolocli.geometry.class_names import tidy
+from yolocli.models.formats.hub.text import TextEncoder, sigmoid
+from yolocli.models.formats.onnx import OnnxModel
+from yolocli.models.formats.onnx.layouts import Decoded, Ours, Size
+
+PROMPT = "a photo of a {}"
+MAX_NAMES = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class ByName(Ours):
+    vectors: np.ndarray  # [names, D]
+
+    def decode(self, outputs: Sequence[np.ndarray], size: Size, classes: int) -> Decoded:
+        boxes, rows = outputs
+        # Not by BLAS, whose threads would go on spinning on the network's cores.
+        logits = np.einsum("nd,cd->nc", rows[:, :-1], self.vectors) + rows[:, -1:]
+        # As in Transformers, a box has only its likeliest name.
+        return boxes, np.where(logits == logits.max(1, keepdims=True), sigmoid(logits), np.float32(0))
+
+
+def with_names(model: OnnxModel, names: Sequence[str]) -> OnnxModel:
+    names = tuple(dict.fromkeys(tidy(str(name)) for name in names))
+    if not all(names):
+        raise YoloError("A class has an empty name. Leave it out.")
+    if len(names) > MAX_NAMES:
+        raise YoloError(f"{len(names):,} classes are over the limit of {MAX_NAMES:,}. Name fewer.")
+    encoder = TextEncoder(model.file.parent)
+    prompts = [PROMPT.format(name.replace("_", " ")) for name in names]
+    for name, prompt in zip(names, prompts, strict=True):
+        if not encoder.fits(prompt):
+            raise YoloError(f"'{name[:60]}' is too long a name for {model.name}. Use a few plain words.")
+    return replace(model, info=replace(model.info, classes=names), layout=ByName(encoder(prompts)))
