@@ -17,11 +17,12 @@ from yolocli.analysis.events import Event
 from yolocli.base.clock import clock_time
 from yolocli.base.errors import YoloError, writing
 from yolocli.base.files import claim, write_atomically
+from yolocli.base.json_lines import append_line, read_lines
 from yolocli.media.mp4 import keep_what_plays
 from yolocli.media.pictures import write_picture
 from yolocli.media.sources.identity import Identity
 from yolocli.outputs.event_page import page
-from yolocli.outputs.journal import Work, append_line, read_lines
+from yolocli.outputs.journal import Work
 from yolocli.outputs.output_file import Lock
 
 EVENTS, PAGE, JOURNAL, LOCK = "events.jsonl", "index.html", ".yolocli-events", ".yolocli-lock"

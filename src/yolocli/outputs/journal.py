@@ -3,30 +3,14 @@
 A folder's journal is a hidden file of JSON lines. Runs only ever append to it, so any number can share it.
 """
 
-import json
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from yolocli.base.errors import writing
+from yolocli.base.json_lines import append_line, read_lines
 from yolocli.media.sources.identity import Identity
 
 JOURNAL = ".yolocli-journal"
-
-
-def append_line(path: Path, entry: dict[str, Any]) -> None:
-    """It begins with its own line break, in case a full disk tore the line before it."""
-    with writing(path), path.open("ab") as file:
-        file.write(b"\n" + json.dumps(entry).encode())
-
-
-def read_lines(path: Path) -> Iterator[dict[str, Any]]:
-    """All but the torn ones."""
-    for line in path.read_bytes().splitlines() if path.is_file() else ():
-        with suppress(ValueError):
-            yield json.loads(line)
 
 
 class Work(NamedTuple):

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from yolocli.base.errors import YoloError, writing
 from yolocli.base.files import hidden_beside
+from yolocli.base.json_lines import append_line, read_lines
 from yolocli.media.sources.identity import Identity
-from yolocli.outputs.journal import append_line, read_lines
 from yolocli.outputs.output_file import IfExists, OutputFile, copy_permissions, link_target
 from yolocli.outputs.record_sink import RecordTarget
 from yolocli.outputs.records import header_of
