@@ -30,18 +30,24 @@ print(time.monotonic() - started)
 class Cost(NamedTuple):
     seconds: float
     megabytes: float  # of the files that were saved
+    peak_megabytes: float = 0  # of resident memory, or this process's own if that is more
+    cpu_seconds: float = 0
 
 
 def run(*command: object) -> tuple[Cost, str]:
     """From start to exit, with the output."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as errors:
         env, started = os.environ | OFFLINE | {"YOLO_CONFIG_DIR": folder}, time.monotonic()
-        done = subprocess.run(list(map(str, command)), cwd=folder, env=env, text=True, capture_output=True)
+        options = {"cwd": folder, "env": env, "text": True, "stdout": subprocess.PIPE, "stderr": errors}
+        with subprocess.Popen(list(map(str, command)), **options) as process:
+            output = process.stdout.read()
+            _, status, usage = os.wait4(process.pid, 0)
         seconds = time.monotonic() - started
-        if done.returncode:
-            sys.exit(done.stdout + done.stderr)
+        if status:
+            errors.seek(0)
+            sys.exit(output + errors.read())
         saved = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
-        return Cost(seconds, saved / 1e6), done.stdout
+        return Cost(seconds, saved / 1e6, usage.ru_maxrss * 1024 / 1e6, usage.ru_utime + usage.ru_stime), output
 
 
 def run_peer(python: Path, program: str, *arguments: object) -> tuple[Cost, float]:
