@@ -17,6 +17,6 @@ FAMILIES = {  # by the model_type in config.json
     "rt_detr": Family("RT-DETR", "RTDetrForObjectDetection", "RTDetrImageProcessor", "sigmoid", 0.5),
     "rt_detr_v2": Family("RT-DETRv2", "RTDetrV2ForObjectDetection", "RTDetrImageProcessor", "sigmoid", 0.5),
     "d_fine": Family("D-FINE", "DFineForObjectDetection", "RTDetrImageProcessor", "sigmoid", 0.5),
-    "owlvit": Family("OWL-ViT", "OwlViTForObjectDetection", "OwlViTImageProcessor", "text", 0.1),
+    "owlvit": Family("OWL-ViT", "OwlViTForObjectDetection", "OwlViTImageProcessor", "text", 0.125),
     "owlv2": Family("OWLv2", "Owlv2ForObjectDetection", "Owlv2ImageProcessor", "text", 0.2),
 }

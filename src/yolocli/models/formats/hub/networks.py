@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers.image_transforms import center_to_corners_format
 
 from yolocli.models.formats.hub.preprocessing import Preprocessing
 
@@ -41,7 +40,8 @@ class Wrapped(nn.Module):
             images, margins = functional.pad(images, margins), None
         pixels = (images - self.mean) / self.std
         boxes, rows = self.predict(functional.pad(pixels, margins) if margins else pixels)
-        return center_to_corners_format(boxes) * torch.stack((width, height, width, height)).float(), rows
+        corners = torch.cat((boxes[..., :2] - boxes[..., 2:] / 2, boxes[..., :2] + boxes[..., 2:] / 2), -1)
+        return corners * torch.stack((width, height, width, height)).float(), rows
 
 
 class Scoring(Wrapped):

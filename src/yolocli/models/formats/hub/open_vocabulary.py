@@ -7,12 +7,12 @@ import numpy as np
 
 from yolocli.base.errors import YoloError
 from yolocli.geometry.class_names import tidy
-from yolocli.models.formats.hub.text import TextEncoder, sigmoid
+from yolocli.models.formats.hub.text import TextEncoder, sigmoid, unit
 from yolocli.models.formats.onnx import OnnxModel
 from yolocli.models.formats.onnx.layouts import Decoded, Ours, Size
 
-PROMPT = "a photo of a {}"
-MAX_NAMES = 2000
+PROMPTS = ("{}", "a {}", "a photo of a {}")  # their mean finds more than any one of them
+MAX_NAMES = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +34,9 @@ def with_names(model: OnnxModel, names: Sequence[str]) -> OnnxModel:
     if len(names) > MAX_NAMES:
         raise YoloError(f"{len(names):,} classes are over the limit of {MAX_NAMES:,}. Name fewer.")
     encoder = TextEncoder(model.file.parent)
-    prompts = [PROMPT.format(name.replace("_", " ")) for name in names]
-    for name, prompt in zip(names, prompts, strict=True):
-        if not encoder.fits(prompt):
+    prompts = [[prompt.format(name.replace("_", " ")) for prompt in PROMPTS] for name in names]
+    for name, texts in zip(names, prompts, strict=True):
+        if not all(map(encoder.fits, texts)):
             raise YoloError(f"'{name[:60]}' is too long a name for {model.name}. Use a few plain words.")
-    return replace(model, info=replace(model.info, classes=names), layout=ByName(encoder(prompts)))
+    vectors = encoder([text for texts in prompts for text in texts]).reshape(len(names), len(PROMPTS), -1)
+    return replace(model, info=replace(model.info, classes=names), layout=ByName(unit(vectors.sum(1))))

@@ -10,7 +10,7 @@ from pathlib import Path
 from yolocli.base.errors import writing
 from yolocli.base.files import cache_folder, hidden_beside, write_atomically
 
-NETWORK = "model.onnx"
+NETWORK, INT8_NETWORK = "model.onnx", "int8.onnx"
 MANIFEST = "manifest.json"  # what the entry was made from, and the sizes of its files
 FORMAT = 1  # raise it only if conversions that were already made are wrong: users who are offline then lose them
 
@@ -32,7 +32,7 @@ def folder_state(folder: Path) -> str:
 
 def manifest(entry: Path, state: str) -> dict[str, object]:
     sizes = {path.name: path.stat().st_size for path in entry.iterdir() if path.suffix and path.name != MANIFEST}
-    return {"format": FORMAT, "state": state, "sizes": sizes}
+    return {"format": FORMAT, "source": state, "sizes": sizes}
 
 
 def is_ready(entry: Path, state: str = "") -> bool:
