@@ -27,6 +27,7 @@ from yolocli.models.formats import weights
 from yolocli.models.layers import Architecture, Conv
 from yolocli.models.loading import open_model
 from yolocli.models.network import Network
+from yolocli.training.calibration import logit
 from yolocli.training.checkpoint import read_checkpoint
 from yolocli.training.distillation import regrid, taps
 from yolocli.training.loop import Trainer
@@ -112,6 +113,7 @@ def test_train_then_eval_then_detect(yolo, monkeypatch):
     harm = yolo("train", data, "--model", "runs/train/best.safetensors", "--epochs", 1, "--lr", 1, "-o", "runs/bad")
     assert "did not improve" in harm.err
     kept, first = (weights.read_tensors(Path("runs", run, "best.safetensors"), "model") for run in ("bad", "train"))
+    del kept["layers.4.conv.bias"], first["layers.4.conv.bias"]  # the scores are calibrated anew
     torch.testing.assert_close(kept, first)
 
 
@@ -125,7 +127,9 @@ def test_validation_runs_the_model_that_users_get(yolo, monkeypatch, no_curves):
     saved = Detector("runs/train/best.safetensors", device="cpu", engine="torch", precision="int8")
     kept = [detector for detector in detectors if detector.model.info.input_ranges == saved.model.info.input_ranges]
     validated, released = (next(detector.stream(SAMPLE)).candidates for detector in (kept[-1], saved))
-    np.testing.assert_array_equal(validated.scores, released.scores)
+    np.testing.assert_array_equal(validated.boxes, released.boxes)
+    shifts = read_checkpoint(Path("runs/train"))[1].shifts
+    np.testing.assert_allclose(logit(validated.scores) + shifts, logit(released.scores), atol=1e-4)
 
 
 def test_torch_s_int8_agrees_with_openvino_s(fast):
@@ -338,5 +342,7 @@ def test_the_default_rate_follows_what_is_left_to_learn():
             Path(name, f"{number}.txt").write_text(f"0 {box}\n")
         trainer = start_run(Settings((name,), model="fast"), Path(name, "run"), "cpu")
         trainer.choose_what_learns()
-        outcomes.append((trainer.settings.lr, trainer.state.network.blocks()[0].norm.training))
-    assert outcomes == [(3e-5, False), (3e-4, True)]
+        outcomes.append(
+            (trainer.settings.lr, trainer.position.new_classes, trainer.state.network.blocks()[0].norm.training)
+        )
+    assert outcomes == [(3e-5, [], False), (3e-4, [0], False)]

@@ -1,7 +1,8 @@
 """A run's whole state in one file. It is also a weights file, holding the averaged model."""
 
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,14 @@ class Position:
     step: int = 0
     seconds: float = 0.0
     validated: float = 0.0  # the share of the run that was done at the latest validation
-    best_score: float = -1.0
+    best_score: float = -1.0  # of the model that is kept as the best
+    best_step: int | None = None
+    peak_score: float = -1.0  # of any so far
+    best_ap: dict[str, float] = field(default_factory=dict)  # of the kept model, by class
+    best_counts: dict[str, Sequence[int]] = field(default_factory=dict)  # and its `Counts` at its threshold
+    new_classes: list[int] = field(default_factory=list)  # those that the starting model could not find
+    head_lr: float = 0.0  # for fitting the head to them; 0 once that is done
+    shifts: list[float] = field(default_factory=list)  # of the classes' logits: in the saved model, not in training
 
 
 @dataclass

@@ -1,6 +1,8 @@
 """The training loop: step, validate, log, save."""
 
+import copy
 import itertools
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -15,7 +17,9 @@ from yolocli.data.loader import Loader
 from yolocli.data.render import Batch
 from yolocli.models.formats import weights
 from yolocli.models.quantise import calibrate, suits_int8
+from yolocli.training.calibration import shifted_network
 from yolocli.training.checkpoint import BEST, LAST, Run, save_checkpoint
+from yolocli.training.head_fit import HEAD_BATCH, MAX_HEAD_STEPS, HeadFit
 from yolocli.training.recipes import DefaultRecipe
 from yolocli.training.run_folder import Log
 from yolocli.training.state import TrainState
@@ -24,11 +28,11 @@ from yolocli.training.validation import as_released, validate
 from yolocli.training.workers import Workers
 
 VALIDATE_AT = (0.1, 0.3, 0.5, 0.7, 0.86, 0.93, 1.0)  # shares of the run
-TRAINING_PER_VALIDATION = 4  # under a time limit, a run trains this many times as long as its last validation took
+TRAINING_PER_VALIDATION = 8  # under a time limit, a run trains this many times as long as its last validation took
 CHECKPOINT_SECONDS = 60
 LOG_ROWS = 200
 CALIBRATION_BATCHES = 3  # of 16 pictures
-GENTLE_LR = 1e-4  # weights that move no faster cannot follow batch norm to new statistics, so it keeps the old
+HEAD_SHARE = 0.5  # of a run: the most that goes to fitting the head
 
 
 class Report(NamedTuple):
@@ -51,6 +55,30 @@ class Trainer:
         self.parallel_objective: nn.Module | None = None
         self.early_layers_learn = True
         self.next_validation = 0.0  # on the monotonic clock
+
+    def fit_head(self, interrupted: Callable[[], bool] = lambda: False) -> Iterator[Report]:
+        """A report after each step of a `HeadFit`, if one is due. When it is interrupted, it stays due."""
+        position, settings = self.position, self.settings
+        if not position.head_lr:
+            return
+        started_at, stopping = time.monotonic(), False
+        if self.workers.is_main:  # the others get the weights with their first step
+            fit = HeadFit(copy.deepcopy(self.state.network), position.new_classes, self.loader, self.run.info.framing)
+            pictures = (settings.epochs or math.inf) * len(self.loader.batches.samples)
+            steps = min(HEAD_SHARE * pictures / HEAD_BATCH, MAX_HEAD_STEPS)
+            for step in itertools.count():
+                by_time = (time.monotonic() - started_at) / (settings.seconds or math.inf)
+                progress = max(step / steps, by_time / HEAD_SHARE)
+                if progress >= 1 or (stopping := interrupted()):
+                    break
+                yield Report(by_time, 0, fit.step(position.head_lr * self.recipe.rate(step, progress)), None)
+            if not stopping:
+                for network in (self.state.network, self.state.average):
+                    network.load_state_dict(fit.network.state_dict())
+        seconds, any_interrupted = self.workers.all_reduce_max(time.monotonic() - started_at, stopping)
+        if not any_interrupted:
+            position.seconds, position.head_lr = seconds, 0.0
+            self.save()
 
     def train(self, interrupted: Callable[[], bool] = lambda: False) -> Iterator[Report]:
         """A report after each step, until the run is finished, or interrupted and saved."""
@@ -121,7 +149,8 @@ class Trainer:
         if network.backbone:
             for layer in network.backbone.early_layers:
                 layer.requires_grad_(early_layers_learn).train(early_layers_learn)
-        if settings.fine_tunes and settings.lr <= GENTLE_LR:
+        if settings.fine_tunes_gently:
+            # Small crops and mosaics have other statistics than whole pictures, and such slow weights cannot follow.
             for module in network.modules():
                 if isinstance(module, nn.BatchNorm2d):
                     module.eval()
@@ -132,8 +161,11 @@ class Trainer:
         return self.parallel_objective
 
     def validate(self) -> float:
-        """Score the averaged network as users would run it, and keep it if it is the best so far."""
-        run, network = self.run, self.state.average.eval()
+        """Score the averaged network as users would run it, calibrate it, and keep it if it is the best so far.
+
+        A later model has learnt more, so it counts as the best unless it scores worse than chance would explain.
+        """
+        run, position, network = self.run, self.position, self.state.average.eval()
         began = time.monotonic()
         weights.check_finite(network.state_dict(), run.folder / LAST)
         if suits_int8(network):
@@ -142,26 +174,31 @@ class Trainer:
             run.info = replace(run.info, input_ranges=calibrate(network, pictures))
 
         detector = as_released(network, run.info, self.workers.device)
-        score, conf = validate(detector, self.data.val, is_classifier=self.settings.pretrain)
-        run.info = replace(run.info, conf=conf)
-        if score >= self.position.best_score:
-            self.position.best_score = score
-            weights.save(run.folder / BEST, run.info, {"model": weights.compact(network)})
+        result = validate(detector, self.data, position.new_classes, is_classifier=self.settings.pretrain)
+        run.info, position.shifts = replace(run.info, conf=result.conf), result.shifts
+        position.peak_score = max(position.peak_score, position.best_score, result.score)
+        if result.score >= position.peak_score - result.noise:
+            position.best_score, position.best_step = result.score, position.step
+            position.best_ap, position.best_counts = result.ap, dict(result.counts)
+            weights.save(
+                run.folder / BEST, run.info, {"model": weights.compact(shifted_network(network, result.shifts))}
+            )
 
         if self.settings.seconds:
             now = time.monotonic()
             self.next_validation = now + TRAINING_PER_VALIDATION * (now - began)
-        return score
+        return result.score
 
     def validate_start(self) -> float | None:
-        """A trained model is the first candidate for the best, so that a run never gives a worse one."""
-        if not self.settings.fine_tunes or not self.workers.is_main or self.position.step:
+        """A trained model is the first candidate for the best, so that a run never gives a clearly worse one."""
+        if not self.settings.fine_tunes or not self.workers.is_main or self.position.best_score >= 0:
             return None
         return self.validate()
 
     def save(self) -> None:
         if self.workers.is_main:
-            save_checkpoint(self.run, self.state.parts)
+            calibrated = shifted_network(self.state.average, self.position.shifts)
+            save_checkpoint(self.run, self.state.parts | {"model": calibrated})
 
     def batch_spec(self, step: int) -> BatchSpec:
         spec = self.recipe.batch_spec(step, self.progress_at(step), self.run.info.framing)

@@ -49,6 +49,8 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             for kernel in group["params"]:
+                if kernel.grad is None:
+                    continue
                 if not self.state[kernel]:
                     self.state[kernel]["momentum"] = torch.zeros_like(kernel)
                 momentum = self.state[kernel]["momentum"].lerp_(kernel.grad, 1 - MOMENTUM)
@@ -96,15 +98,17 @@ class Optimiser:
             part.load_state_dict(saved[name])
 
 
-def muon_and_adamw(network: Network, adapters: nn.Module) -> Optimiser:
-    rates: dict[Tensor, float] = {}  # of the parameters that take less than the full learning rate
+def muon_and_adamw(network: Network, adapters: nn.Module, predictor_rate: float = 1) -> Optimiser:
+    rates: dict[Tensor, float] = {}  # of the parameters that take another share of the learning rate than all
     if network.backbone:
         rates = dict.fromkeys(network.backbone.parameters(), network.backbone.rate)
     kernels = []  # Muon's
     for block in network.blocks():
         if not isinstance(block.conv, nn.Conv2d):  # Adam moves every weight alike, so many inputs make a large step
             rates[block.conv.weight] = min(8 / block.conv.weight.shape[-1] ** 0.5, 1)
-        elif block.conv.groups == 1 and block not in network.predictors.values():
+        elif block in network.predictors.values():
+            rates |= dict.fromkeys(block.parameters(), predictor_rate)
+        elif block.conv.groups == 1:
             kernels.append(block.conv.weight)
 
     groups: dict[tuple[float, float], list[Tensor]] = {}  # AdamW's, by rate and weight decay

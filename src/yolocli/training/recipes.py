@@ -14,6 +14,7 @@ class DefaultRecipe:
 
     max_gradient_norm = 10.0
     average = 0.03  # the saved model is an average over about this last share of the steps so far
+    WARM_UP_STEPS = 10  # at least: until the optimiser has seen a few gradients, it moves every weight a full step
     PLAIN_FROM = 0.86
     # Most is learnt from small inputs, which cost a third as much: (until this progress, share of imgsz).
     SIZES = ((0.45, 0.6), (0.75, 0.72), (PLAIN_FROM, 0.86), (1.0, 0.93))
@@ -23,7 +24,7 @@ class DefaultRecipe:
 
     def rate(self, step: int, progress: float) -> float:
         """The share of the full learning rate: warm up, hold, then fall in a straight line."""
-        warm_up, decay = progress / 0.02, (1 - progress) / 0.7
+        warm_up, decay = min(progress / 0.02, step / self.WARM_UP_STEPS), (1 - progress) / 0.7
         return max(min(warm_up, 1, decay), 0.01)
 
     def mixup(self, epochs: float) -> float:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 import torch
 
@@ -11,34 +12,53 @@ from yolocli.base.machine import keep_freed_memory
 from yolocli.data.batches import Batches
 from yolocli.data.loader import Loader
 from yolocli.models.formats import weights
+from yolocli.models.loading import open_model
 from yolocli.models.network import Network
 from yolocli.training import run_folder
+from yolocli.training.calibration import shift_scores
 from yolocli.training.checkpoint import DEFAULT_FOLDER, LAST, Position, Run, restore
 from yolocli.training.distillation import Distiller
+from yolocli.training.head_fit import HEAD_LR, has_grid_head
 from yolocli.training.loop import Trainer
 from yolocli.training.recipes import choose_recipe
 from yolocli.training.settings import Settings
 from yolocli.training.start import starting_point
 from yolocli.training.state import TrainState
 from yolocli.training.training_data import TrainingData
-from yolocli.training.transfer import left_to_learn
+from yolocli.training.transfer import left_to_learn, new_classes
 from yolocli.training.workers import Workers
 
 MIN_RATE = 0.1  # of the default for fine-tuning
 
 
+def share_of_rate(lacking: dict[int, float], new: list[int]) -> float:
+    """A few pictures can only make a network forget what it does well already, so the rate follows what it lacks.
+
+    The worst of many known classes is mostly a matter of chance, so those count by their mean.
+    """
+    share = max(lacking.get(class_id, 1) for class_id in new) if new else fmean(lacking.values() or [1])
+    return max(share, MIN_RATE)
+
+
 def start_run(settings: Settings, folder: Path | None, device: str = "auto", threads: int | None = None) -> Trainer:
     """In `folder`, or else in the first free one of runs/train, runs/train-2… `threads` decode pictures."""
-    adapts_rate = settings.fine_tunes and settings.recipe == "default" and not settings.lr
+    rate_given = bool(settings.lr)
     settings = settings.with_defaults()
     workers = join_workers(device, settings.batch)
     data = TrainingData.read(settings)
     network, info = starting_point(settings, data.train)
-    if adapts_rate:  # a few pictures can only make a network forget what it does well already
-        share = max(left_to_learn(network, info, data.train), MIN_RATE)
-        settings = replace(settings, lr=float(f"{settings.lr * share:.2g}"))
+    position = Position()
+    if settings.fine_tunes_gently:
+        lacking = left_to_learn(network, info, data.train)
+        known = open_model(settings.model, settings.cfg, settings.names).info.classes
+        position.new_classes = new_classes(lacking, data.train, known)
+        share = share_of_rate(lacking, position.new_classes)
+        if not rate_given:
+            settings = replace(settings, lr=float(f"{settings.lr * share:.2g}"))
+        if position.new_classes and has_grid_head(network):
+            position.head_lr = HEAD_LR * share
 
-    run = Run(folder or DEFAULT_FOLDER, settings, info, Position())
+    run = Run(folder or DEFAULT_FOLDER, settings, info, position)
     trainer = build_trainer(run, data, network, workers, threads)
     if workers.is_main:
         with writing(run.folder):
@@ -58,6 +78,7 @@ def resume_run(
 
     trainer = build_trainer(Run(folder, settings, info, position), data, network, workers, threads)
     restore(folder, trainer.state.parts)
+    shift_scores(trainer.state.average, [-shift for shift in position.shifts])
     position.validated = min(position.validated, trainer.progress)  # the run may have been made longer
     workers.barrier()  # all have read the checkpoint before it is replaced
     if workers.is_main:

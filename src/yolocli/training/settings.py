@@ -8,6 +8,7 @@ from yolocli.base.errors import YoloError
 from yolocli.models.loading import is_untrained
 
 CHANGEABLE = {"seconds", "epochs", "data", "extra", "teacher"}  # what a resumed run may change
+FINE_TUNING_LR = 3e-4
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ class Settings:
         anew = (self.backbone, self.scratch, self.trunk, self.pretrain, self.side, self.boxes)
         return not any(anew) and not is_untrained(self.model)
 
+    @property
+    def fine_tunes_gently(self) -> bool:
+        """Whether the network is to stay near its start. A higher rate than the default trains it anew."""
+        return self.fine_tunes and self.recipe == "default" and self.lr <= FINE_TUNING_LR
+
     def with_defaults(self) -> "Settings":
         seconds: float | None
         epochs: float | None
@@ -45,7 +51,7 @@ class Settings:
             batch, lr = 64, 1e-2
             seconds, epochs = None, 135.0
         else:
-            batch, lr = 16, 3e-4 if self.fine_tunes else 2e-3
+            batch, lr = 16, FINE_TUNING_LR if self.fine_tunes else 2e-3
             seconds, epochs = 600.0, 100.0
         if self.seconds or self.epochs:
             seconds, epochs = self.seconds, self.epochs

@@ -21,6 +21,7 @@ from yolocli.models.network import Network
 EXAMPLES = 12  # pictures of a new class that are shown to the old network
 MAX_PICTURES = 200
 MIN_LIKENESS = 0.15  # the mean score that an old class must give a new one's objects, to be its start
+NEW, NAMED_BUT_NEW = 0.25, 0.65  # of full AP: a class that lacks more is new
 
 
 def with_classes(architecture: L.Architecture, classes: int) -> L.Architecture:
@@ -40,25 +41,33 @@ def detector_for(network: Network, info: ModelInfo) -> Detector:
     return Detector(model, conf=EVAL_CONF, device="cpu", engine="torch", precision="float32")
 
 
-def examples(dataset: Dataset, class_ids: list[int]) -> list[Sample]:
+def examples(dataset: Dataset, class_ids: list[int], each: int = EXAMPLES, limit: int = MAX_PICTURES) -> list[Sample]:
     """The first few pictures of each of these classes."""
     missing = np.zeros(len(dataset.classes), int)
-    missing[class_ids] = EXAMPLES
+    missing[class_ids] = each
     samples = []
     for sample in dataset.samples:
         if (missing[sample.class_ids] > 0).any():
             missing[sample.class_ids] -= 1
             samples.append(sample)
-            if len(samples) == MAX_PICTURES:
+            if len(samples) == limit:
                 break
     return samples
 
 
-def left_to_learn(network: Network, info: ModelInfo, dataset: Dataset) -> float:
-    """From 0 to 1: what the network's worst class lacks of full AP, on a few pictures of each."""
+def left_to_learn(network: Network, info: ModelInfo, dataset: Dataset) -> dict[int, float]:
+    """From 0 to 1 for each class that has objects: what the network lacks of full AP, on a few pictures of each."""
     few = replace(dataset, samples=examples(dataset, list(range(len(dataset.classes)))))
     accuracy = voc_ap(few, detect_all(detector_for(network, info), few))
-    return 1 - min(accuracy.ap.values(), default=0) / 100
+    return {dataset.classes.index(name): 1 - ap / 100 for name, ap in accuracy.ap.items()}
+
+
+def new_classes(lacking: dict[int, float], dataset: Dataset, known: tuple[str, ...]) -> list[int]:
+    """Those that a network has yet to learn. One that it knows by name must be much worse to count."""
+    named = [find_class(name, known) is not None for name in dataset.classes]
+    present = [dataset.classes.index(name) for name in dataset.counts()]
+    lacks = {class_id: lacking.get(class_id, not named[class_id]) for class_id in sorted(present)}  # some go unscored
+    return [class_id for class_id, lack in lacks.items() if lack > (NAMED_BUT_NEW if named[class_id] else NEW)]
 
 
 def likeliest_classes(network: Network, info: ModelInfo, dataset: Dataset) -> dict[int, int]:
