@@ -1,6 +1,5 @@
 """A data set's training, validation and test pictures."""
 
-import hashlib
 import os
 from pathlib import Path
 
@@ -9,9 +8,9 @@ from yolocli.data.checks import UNREADABLE_LABELS, load
 from yolocli.data.dataset import Dataset, Problem
 from yolocli.data.formats.listing import Entry
 from yolocli.data.formats.paths import UNNAMED, split_called
+from yolocli.data.hold_out import split_off
 from yolocli.data.layouts import recognise
-
-MAX_HELD_OUT = 250
+from yolocli.data.model_labelled import model_notices
 
 
 def real_path(entry: Entry) -> Path:
@@ -43,16 +42,9 @@ class Splits:
         self.parts = {"test": [*test.values()], "train": [*train.values()], "val": [*without(val, train).values()]}
 
     def hold_out(self) -> "Splits":
-        """Without a validation split, make one from a tenth of the training pictures.
-
-        The choice depends on file names alone, so a model and its teacher hold out the same pictures.
-        """
+        """Without a validation split, make one from the training pictures."""
         if not self.parts["val"]:
-            ranked = sorted(
-                self.parts["train"], key=lambda entry: hashlib.sha256(os.fsencode(entry.picture.stem)).digest()
-            )
-            count = min(max(len(ranked) // 10, 1), MAX_HELD_OUT)
-            self.parts |= {"val": ranked[:count], "train": ranked[count:]}
+            self.parts["train"], self.parts["val"] = split_off(self.parts["train"])
         return self
 
     def for_evaluation(self, split: str | None) -> tuple[str, bool]:
@@ -79,6 +71,7 @@ class Splits:
         unreadable = [problem for problem in dataset.problems if problem.cause == UNREADABLE_LABELS]
         if not dataset.samples or ((split == "train" or unreadable) and not dataset.counts()):
             raise self.unusable(split, entries[0], unreadable or dataset.problems)
+        dataset.problems.extend(model_notices(sample.path for sample in dataset.samples))
         return dataset
 
     def unusable(self, split: str, first: Entry, problems: list[Problem]) -> YoloError:

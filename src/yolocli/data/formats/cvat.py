@@ -2,7 +2,6 @@
 
 import itertools
 import mimetypes
-import re
 import sys
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -18,10 +17,9 @@ from yolocli.data.formats.pairing import PictureIndex
 from yolocli.data.formats.parsing import expecting, is_true, read_xml, refusing, root_tag, stated_size
 from yolocli.data.formats.paths import as_path, split_called, split_of_file
 from yolocli.data.formats.shapes import around_ellipse, around_points, around_rotated, join_groups, no_box_notice
+from yolocli.data.frame_names import NUMBERED
 from yolocli.data.video_frames import extract_frames
 from yolocli.media.pictures import is_picture
-
-FRAME_NAME = re.compile(r"frame_(\d+)")  # what CVAT calls a video's frames, counting from 0
 
 
 class Shape(NamedTuple):
@@ -122,7 +120,7 @@ def find_video(file: Path, root: Element, files: list[Path]) -> Path | None:
 def find_frames(listing: Listing, file: Path, root: Element, files: list[Path]) -> dict[int, Path]:
     """The picture of each frame: as exported with the labels, or taken from the video."""
     pictures, wanted = list(filter(is_picture, files)), frame_range(root)
-    numbered = [(int(match[1]), picture) for picture in pictures if (match := FRAME_NAME.fullmatch(picture.stem))]
+    numbered = [(int(match[1]), picture) for picture in pictures if (match := NUMBERED.fullmatch(picture.stem))]
     frames = dict(numbered)
     if len(frames) < len(numbered):
         raise YoloError(f"Several videos' frames are near {file}. Give each video and its labels a folder.")
@@ -170,9 +168,9 @@ def add_cvat(listing: Listing, file: Path, index: PictureIndex, files: list[Path
             subsets[item.get("subset", "")].append(item)
         for subset, items in subsets.items():
             split = split_called(subset) or split_of_file(file, index.root)
-            images = [item for item in items if item.tag == "image" and not FRAME_NAME.fullmatch(item.attrib["name"])]
+            images = [item for item in items if item.tag == "image" and not NUMBERED.fullmatch(item.attrib["name"])]
             pictures = index.locate([as_path(subset) / as_path(image.attrib["name"]) for image in images], file, split)
             listing.add(split, map(image_entry, pictures, itertools.repeat(file), images))
-            if of_video := [item for item in items if item.tag == "track" or FRAME_NAME.fullmatch(item.attrib["name"])]:
+            if of_video := [item for item in items if item.tag == "track" or NUMBERED.fullmatch(item.attrib["name"])]:
                 near = below([file.parent / "images" / subset, file.parent, index.root / "images" / file.stem], files)
                 listing.add(split, video_entries(listing, file, root, of_video, near))

@@ -1,0 +1,33 @@
+"""The record, in a data set that `yolo label` wrote, of each picture that was ever added and what labelled it."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from yolocli.base.json_lines import read_lines
+from yolocli.data.dataset import Problem
+
+RECORD = "model-labelled.jsonl"
+MODEL_LABELLED = "model-labelled by "  # how the cause of such a notice begins
+MAX_DEPTH = 3  # of a picture below the record, as in images/train/a.jpg
+
+
+def read_record(folder: Path) -> list[dict[str, Any]]:
+    return [line for line in read_lines(folder / RECORD) if isinstance(line, dict)]
+
+
+def labelling_models(pictures: Iterable[Path]) -> dict[Path, str]:
+    """For those that a record above them has as model-labelled."""
+
+    @cache
+    def models_for(folder: Path) -> dict[str, str]:
+        folder = folder.absolute()
+        lines = (line for above in [folder, *folder.parents][:MAX_DEPTH] for line in read_record(above))
+        return {str(line.get("picture")): str(line["model"]) for line in lines if line.get("model")}
+
+    return {picture: model for picture in pictures if (model := models_for(picture.parent).get(picture.name))}
+
+
+def model_notices(pictures: Iterable[Path]) -> list[Problem]:
+    return [Problem(MODEL_LABELLED + model, str(picture)) for picture, model in labelling_models(pictures).items()]
