@@ -11,11 +11,16 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from labelled import COCO, CREATE_ML, CVAT, LABEL_STUDIO, LABELME, TXT, XML, write_pictures
+from PIL import Image
 
 from yolocli import YoloError
+from yolocli.data.formats.listing import Label
 from yolocli.data.formats.shapes import around_ellipse, around_points, around_rotated
+from yolocli.data.formats.writing import Labelled
 from yolocli.data.formats.yolo_txt import read_txt
 from yolocli.data.splits import Splits
+from yolocli.geometry.class_names import tidy
+from yolocli.outputs.label_folder import LAYOUTS
 
 reuses_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
@@ -95,3 +100,36 @@ def test_rotated_shapes_have_the_box_of_their_rotated_points(x_radius, y_radius,
     angles = np.linspace(0, 2 * math.pi, 360)
     rim = x_radius * np.cos(angles) + 1j * y_radius * np.sin(angles)
     assert around_ellipse(5, 7, x_radius, y_radius, degrees) == rotated(rim)
+
+
+NAMES = st.sampled_from(["no", "7", "a: b", "<b>&amp;", "# c", "'", "猫"]) | st.text(
+    st.characters(exclude_categories=["C"]), min_size=1, max_size=5
+).map(tidy).filter(bool)
+CORNER, SIDE = st.floats(0, 50), st.floats(3, 50)
+BOXES = st.builds(lambda x, y, width, height: (x, y, x + width, y + height), CORNER, CORNER, SIDE, SIDE)
+OBJECTS = st.lists(st.builds(Label, NAMES, BOXES, st.booleans(), st.booleans()), max_size=3)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@settings(reuses_folder, max_examples=20)
+@given(st.lists(st.tuples(st.sampled_from(["train", "val", "test"]), OBJECTS), min_size=1, max_size=4))
+def test_what_is_written_picture_by_picture_is_read_back(layout, pictures):
+    shutil.rmtree("d", ignore_errors=True)
+    write, folder = LAYOUTS[layout]
+    for number, (split, objects) in enumerate(pictures):
+        Path("d", folder.format(split)).mkdir(parents=True, exist_ok=True)
+        Image.new("L", (200, 100)).save(Path("d", folder.format(split), f"{number}.png"))
+        for labels in (objects, []):  # the second time changes nothing
+            write(Path("d"), split, [Labelled(f"{number}.png", (200, 100), labels)], ["first"])
+    splits = Splits(Path("d"))
+    dataset = splits.read("all")
+    assert not dataset.problems
+    assert len(dataset.samples) == len(pictures)
+    for sample in dataset.samples:
+        split, objects = pictures[int(sample.path.stem)]
+        assert sample.path.resolve() in splits.pictures(split)
+        assert [dataset.classes[number] for number in sample.class_ids] == [item.name for item in objects]
+        assert sample.boxes == pytest.approx(np.reshape([item.box for item in objects], (-1, 4)), abs=0.011)
+        if layout != "yolo":
+            assert sample.crowd.tolist() == [item.crowd for item in objects]
+            assert sample.difficult.tolist() == [item.difficult or item.crowd for item in objects]

@@ -21,6 +21,7 @@ from yolocli.cli.detect import detect
 from yolocli.cli.evaluate import evaluate
 from yolocli.cli.export import export
 from yolocli.cli.find import find
+from yolocli.cli.label import label
 from yolocli.cli.models import models
 from yolocli.cli.train import train
 from yolocli.cli.watch import watch
@@ -39,6 +40,7 @@ app.command()(webcam)
 app.command()(count)
 app.command()(find)
 app.command()(watch)
+app.command()(label)
 app.command()(train)
 app.command("eval")(evaluate)
 app.command()(bench)

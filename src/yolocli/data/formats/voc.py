@@ -2,16 +2,17 @@
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from yolocli.data.formats.listing import Box, Entry, Label, Labels, Listing
 from yolocli.data.formats.parsing import expecting, is_true, read_xml, root_tag, stated_size
 from yolocli.data.formats.paths import as_path, files_in, matching, pictures_in, read_paths, split_called, with_suffix
 from yolocli.data.formats.shapes import around_centre, around_rotated
+from yolocli.data.formats.writing import Labelled, pixels, write_new, write_text
 from yolocli.media.pictures import is_picture
 
 log = logging.getLogger("yolocli")
@@ -37,13 +38,18 @@ def read_box(element: Element) -> Box:
     return around_rotated(around_centre(x, y, width, height), math.degrees(radians))
 
 
+def read_object(element: Element) -> Label:
+    difficult, crowd = (is_true(element.findtext(tag)) for tag in ("difficult", "iscrowd"))
+    return Label(element.findtext("name", "").strip(), read_box(element), difficult, crowd)
+
+
 def read_voc(path: Path) -> Labels:
     root = read_xml(path)
     if root.tag != "annotation" and root.find("object") is None:
         raise ValueError(f"it holds <{root.tag}>, not VOC's <annotation>")
     with expecting("a number for each side of an object's box"):
         objects = [
-            Label(element.findtext("name", "").strip(), read_box(element), is_true(element.findtext("difficult")))
+            read_object(element)
             for element in root.findall("object")  # only direct children: a person's <part> has a name and a box too
         ]
     return Labels(objects, size=stated_size(root.findtext("size/width"), root.findtext("size/height")))
@@ -101,3 +107,34 @@ def list_devkit(path: Path) -> Listing | None:
     for year in inner or outer:
         add_year(listing, year)
     return listing if listing.splits else None
+
+
+def add_values(parent: Element, **values: object) -> Element:
+    for tag, value in values.items():
+        SubElement(parent, tag).text = str(value)
+    return parent
+
+
+def xml_of(picture: Labelled) -> str:
+    root = add_values(Element("annotation"), folder="JPEGImages", filename=picture.name)
+    add_values(SubElement(root, "size"), width=picture.size[0], height=picture.size[1], depth=3)
+    for name, (x1, y1, x2, y2), difficult, crowd in picture.objects:
+        element = add_values(SubElement(root, "object"), name=name, difficult=int(difficult or crowd))
+        if crowd:  # VOC has no such mark, and other programs take it for a difficult object
+            add_values(element, iscrowd=1)
+        xmin, ymin, xmax, ymax = map(pixels, (min(x1 + 1, x2), min(y1 + 1, y2), x2, y2))
+        add_values(SubElement(element, "bndbox"), xmin=xmin, ymin=ymin, xmax=xmax, ymax=ymax)
+    indent(root)
+    return tostring(root, "unicode") + "\n"
+
+
+def write_voc(root: Path, split: str, pictures: Sequence[Labelled], classes: Sequence[str]) -> None:
+    """For pictures in JPEGImages."""
+    write_new(root / "classes.txt", "".join(f"{name}\n" for name in classes))  # for LabelImg
+    write_new(root / "labelmap.txt", "".join(f"{name}:::\n" for name in classes))  # for CVAT
+    ids = [Path(picture.name).stem for picture in pictures]
+    for key, picture in zip(ids, pictures, strict=True):
+        write_new(root / "Annotations" / f"{key}.xml", xml_of(picture))
+    file = root / "ImageSets" / "Main" / f"{split}.txt"
+    listed = read_paths(file) if file.exists() else []
+    write_text(file, "".join(f"{key}\n" for key in dict.fromkeys(listed + ids)))

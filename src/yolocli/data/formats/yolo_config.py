@@ -1,15 +1,19 @@
 """The files that list a YOLO txt data set's classes and splits: Ultralytics' data.yaml and Darknet's obj.data."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from yolocli.base.errors import YoloError
 from yolocli.data.formats.listing import Listing
 from yolocli.data.formats.parsing import read_yaml, refusing
 from yolocli.data.formats.paths import as_path, exists, files_in, matching, read_paths, split_called, with_suffix
-from yolocli.data.formats.yolo_txt import holds_labels, label_file, mirrors, read_classes, txt_entry
-from yolocli.geometry.class_names import read_names
+from yolocli.data.formats.writing import Labelled, write_new, write_text
+from yolocli.data.formats.yolo_txt import holds_labels, label_file, mirrors, read_classes, txt_entry, txt_of
+from yolocli.geometry.class_names import read_names, tidy
 from yolocli.media.pictures import is_picture
 
 LAYOUT = "YOLO txt"
@@ -106,3 +110,23 @@ def list_darknet(config: Path) -> Listing:
         listing.classes = read_classes(names, listing)
         add_splits(listing, config, settings, [config.parent])
     return listing
+
+
+def write_yolo(root: Path, split: str, pictures: Sequence[Labelled], classes: Sequence[str]) -> None:
+    """For pictures in images/SPLIT. Classes keep the numbers that an existing data.yaml gives them."""
+    config, folder = root / "data.yaml", f"images/{split}"
+    with refusing(config, "a data set"):
+        settings = read_yaml(config) if config.exists() else {"names": list(classes)}
+    names = list(map(tidy, yaml_classes(config, settings)))
+    new_names = sorted({item.name for picture in pictures for item in picture.objects}.difference(names))
+    places = settings.get(split) or []
+    places = places if isinstance(places, list) else [places]
+    if new_names or folder not in places:  # CVAT refuses a split without pictures, so each is named with its first
+        names += new_names
+        others = {key: value for key, value in settings.items() if key not in ("names", "nc")}
+        places = places if folder in places else [*places, folder]
+        settings = others | {split: places[0] if len(places) == 1 else places, "names": dict(enumerate(names))}
+        write_text(config, yaml.safe_dump(settings, allow_unicode=True, sort_keys=False))
+    class_ids = {name: number for number, name in enumerate(names)}
+    for picture in pictures:
+        write_new(root / "labels" / split / f"{Path(picture.name).stem}.txt", txt_of(picture, class_ids))

@@ -10,6 +10,7 @@ from yolocli.data.formats.pairing import PICTURE_FOLDERS, distance, pair
 from yolocli.data.formats.parsing import refusing
 from yolocli.data.formats.paths import may_exist, with_suffix
 from yolocli.data.formats.shapes import around_centre
+from yolocli.data.formats.writing import Labelled
 from yolocli.geometry.class_names import read_names
 
 NAME_FILES = ("classes.txt", "*.names", "*.labels")
@@ -67,6 +68,14 @@ def read_txt(path: Path, classes: tuple[str, ...]) -> Labels:
         box = around_centre(*points) if len(points) == 4 else (min(xs), min(ys), max(xs), max(ys))
         objects.append(Label(class_name(class_id, classes, number), box))
     return Labels(objects, relative=True, notices=notices)
+
+
+def txt_of(picture: Labelled, class_ids: dict[str, int]) -> str:
+    (width, height), lines = picture.size, []
+    for name, (x1, y1, x2, y2), *_ in picture.objects:
+        box = (x1 + x2) / 2 / width, (y1 + y2) / 2 / height, (x2 - x1) / width, (y2 - y1) / height
+        lines.append("{} {:.6f} {:.6f} {:.6f} {:.6f}\n".format(class_ids[name], *box))
+    return "".join(lines)
 
 
 def holds_labels(file: Path) -> bool:
