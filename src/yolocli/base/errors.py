@@ -17,6 +17,12 @@ class OutputError(YoloError):
     """A result could not be written. Unlike a bad input, this ends a batch."""
 
 
+def refuse_both(options: dict[str, object]) -> None:
+    """Of two options, by their names, at most one may be given."""
+    if all(options.values()):
+        raise YoloError(f"{' and '.join(options)} contradict each other. Give one of them.")
+
+
 @contextmanager
 def writing(path: object) -> Iterator[None]:
     try:

@@ -9,7 +9,7 @@ from typing import Any
 
 from yolocli.analysis.counting import ObjectCounter, totals
 from yolocli.base.addresses import public_name
-from yolocli.base.errors import YoloError, writing
+from yolocli.base.errors import YoloError, refuse_both, writing
 from yolocli.base.files import RUNS, write_atomically
 from yolocli.detector import Detector
 from yolocli.geometry.place_drawing import draw_preview
@@ -48,8 +48,7 @@ class CountPlan:
 
     def __post_init__(self) -> None:
         ObjectCounter(self.places, self.every)
-        if self.table and not self.save:
-            raise YoloError("-o and --no-save contradict each other. Give one of them.")
+        refuse_both({"-o": self.table, "--no-save": not self.save})
         if self.table and self.table.suffix.lower() != ".csv":
             raise YoloError(
                 f"The table is saved as CSV. Name it {self.table.stem or 'counts'}.csv; --video saves video."

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from yolocli.analysis.visits import Visits
 from yolocli.base.addresses import is_url, public_name
-from yolocli.base.errors import OutputError, YoloError
+from yolocli.base.errors import OutputError, YoloError, refuse_both
 from yolocli.base.files import RUNS, free_name
 from yolocli.base.machine import rank_and_world
 from yolocli.base.threads import BackgroundWorker
@@ -44,8 +44,7 @@ class FindPlan:
     def __post_init__(self) -> None:
         if not self.save and (self.folder or self.skip_existing):
             raise YoloError("--no-save leaves no folder for -o or --skip-existing. Leave one of them out.")
-        if self.overwrite and self.skip_existing:
-            raise YoloError("--overwrite and --skip-existing contradict each other. Give one of them.")
+        refuse_both({"--overwrite": self.overwrite, "--skip-existing": self.skip_existing})
         if is_url(self.folder):
             raise YoloError("Events cannot be sent to a URL. Give -o a folder.")
 

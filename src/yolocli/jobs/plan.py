@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from yolocli.base.addresses import is_url
-from yolocli.base.errors import YoloError
+from yolocli.base.errors import YoloError, refuse_both
 from yolocli.base.machine import rank_and_world
 from yolocli.jobs.inputs import DEFAULT_FOLDER, MEDIA_SUFFIXES, Input
 from yolocli.media.pictures import WRITABLE_SUFFIXES, opens_as_picture
@@ -111,10 +111,8 @@ def check_target(path: Path, inputs: set[tuple[int, int] | None], replace: bool)
 
 
 def check_destinations(wanted: Destinations) -> None:
-    if wanted.output and not wanted.save:
-        raise YoloError("-o and --no-save contradict each other. Give one of them.")
-    if wanted.overwrite and wanted.skip_existing:
-        raise YoloError("--overwrite and --skip-existing contradict each other. Give one of them.")
+    refuse_both({"-o": wanted.output, "--no-save": not wanted.save})
+    refuse_both({"--overwrite": wanted.overwrite, "--skip-existing": wanted.skip_existing})
     if is_url(wanted.output) or is_url(wanted.records):
         raise YoloError("Results cannot be sent to a URL. Give -o and --records files.")
     if wanted.output and (str(wanted.output) in ("-", os.devnull) or wanted.output.suffix.lower() in FORMATS):
