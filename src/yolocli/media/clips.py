@@ -85,7 +85,7 @@ class CopiedClip:
 class EncodedClip:
     def __init__(self, video: VideoFile, span: Span) -> None:
         self.video, self.path, self.excerpt = video, span.path, Excerpt(span.start, span.end)
-        self.decoder, self.clock = Decoder(video.demuxer, video.threads, own_codec=True), FrameClock()
+        self.decoder, self.clock = Decoder(video.demuxer, video.decoder.threads, own_codec=True), FrameClock()
         self.writer: Mp4Writer | None = None
         self.size: tuple[int, int] | None = None
 

@@ -14,8 +14,7 @@ from yolocli.media.canvas import COLOUR_TAGS
 from yolocli.media.frame import Frame, timed
 from yolocli.media.mp4 import Mp4File
 from yolocli.media.sound import Soundtrack
-from yolocli.media.sources.source import WHOLE, Excerpt, Source
-from yolocli.media.sources.video_file import VideoFile
+from yolocli.media.sources.source import Excerpt, Source
 
 TICKS = 90_000  # a second; whole at all the usual frame rates
 TICK = Fraction(1, TICKS)
@@ -31,11 +30,9 @@ class Mp4Writer:
         self, path: Path, source: Source, frame: Frame, canvas: av.VideoFrame, excerpt: Excerpt | None = None
     ) -> None:
         self.path, self.source = path, source
-        file = source if isinstance(source, VideoFile) else None
-        excerpt = excerpt or (file.excerpt if file else WHOLE)
+        excerpt = excerpt or source.excerpt
         # An excerpt starts with its first frame, so that the picture is there from the start.
-        from_start = file and not excerpt.start and frame.index <= file.decoder.before_key_frame
-        self.origin = 0.0 if from_start else frame.time
+        self.origin = 0.0 if not excerpt.start and source.begins_with(frame) else frame.time
         self.file = Mp4File(path, source.label)
         self.container = self.file.container
         rate = Fraction(source.rate or 30).limit_denominator(1001) / excerpt.stride
@@ -44,7 +41,7 @@ class Mp4Writer:
         self.track.time_base = codec.time_base = TICK
         codec.sample_aspect_ratio = frame.pixel_aspect
         codec.gop_size = 2**30  # key frames go by time, since a stream's rate may be unknown, or change
-        codec.thread_type, codec.thread_count = "FRAME", file.threads if file else codec_threads()
+        codec.thread_type, codec.thread_count = "FRAME", codec_threads(source.files_at_once)
         for tag in COLOUR_TAGS:
             setattr(codec, tag, getattr(canvas, tag))
         self.sound = Soundtrack(source.sound, source.label, self.origin, self.container) if source.sound else None
@@ -101,11 +98,10 @@ class Mp4Writer:
 
     def finish(self) -> None:
         """If a file's last frame was written, what follows that frame is kept too."""
-        complete = False
-        if isinstance(self.source, VideoFile) and self.source.last_index == self.last_index:
-            complete = True
-            self.ends = self.source.ends  # with a stride, the last frame stands for those after it
+        source_ends = self.source.end_after(self.last_index)
+        if source_ends is not None:
+            self.ends = source_ends  # with a stride, the last frame stands for those after it
         self.mux(self.track.encode(None))
         self.release(round((self.ends - self.origin) * TICKS))
         if self.sound:
-            self.sound.finish(self.sound_ends if complete else min(self.ends, self.sound_ends))
+            self.sound.finish(min(self.ends, self.sound_ends) if source_ends is None else self.sound_ends)

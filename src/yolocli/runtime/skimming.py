@@ -55,7 +55,8 @@ class Skim(Source):
     def __init__(self, video: VideoFile, min_time: float, conf: float, resolution: float, within: Area) -> None:
         self.video, self.min_time, self.conf, self.resolution, self.within = video, min_time, conf, resolution, within
         self.label, self.rate, self.total = video.label, video.rate, video.total
-        video.decoder.codec.thread_count = min(2 * video.threads, allowed_cores())  # there is no encoder to share with
+        # There is no encoder to share the cores with.
+        video.decoder.codec.thread_count = min(2 * video.decoder.threads, allowed_cores())
         self.key_frames = KeyFrames(video.demuxer)
         self.step = min(SAMPLE_SECONDS, min_time / 5)
         # Shared with the stage

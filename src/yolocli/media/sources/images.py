@@ -52,7 +52,7 @@ class ImageSequence(Source):
 
     def __init__(self, images: Iterable[ImageLike], bgr: bool, fps: float, excerpt: Excerpt) -> None:
         self.images, self.bgr, self.excerpt = iter(images), bgr, excerpt
-        self.interval, self.rate = 1 / check_fps(fps), fps / excerpt.stride
+        self.interval, self.rate = 1 / check_fps(fps), fps
         self.batchable = isinstance(images, Sized)  # a generator may be waiting for a camera, or for the last result
 
     def __iter__(self) -> Generator[Frame, None, None]:

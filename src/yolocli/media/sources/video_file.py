@@ -26,8 +26,8 @@ Packets = Iterator[tuple[av.Packet, float]]
 
 class VideoFile(Source):
     def __init__(self, demuxer: Demuxer, excerpt: Excerpt = WHOLE, files_at_once: int = 1, sound: bool = True) -> None:
-        self.demuxer, self.excerpt, self.threads = demuxer, excerpt, codec_threads(files_at_once)
-        self.decoder = Decoder(demuxer, self.threads)
+        self.demuxer, self.excerpt, self.files_at_once = demuxer, excerpt, files_at_once
+        self.decoder = Decoder(demuxer, codec_threads(files_at_once))
         self.label, self.rate = demuxer.label, demuxer.rate
         self.name = "Standard input" if demuxer.address == STANDARD_INPUT else self.label  # to begin a message
         if sound:
@@ -87,6 +87,12 @@ class VideoFile(Source):
                 self.ends = frame.time + frame.duration
         self.last_index = latest
         self.report_losses(inside, read_to_end)
+
+    def begins_with(self, frame: Frame) -> bool:
+        return frame.index <= self.decoder.before_key_frame
+
+    def end_after(self, index: int) -> float | None:
+        return self.ends if index == self.last_index else None
 
     def read_rest_of_sound(self, packets: Packets) -> None:
         """Sound may be stored later than its picture."""
