@@ -18,7 +18,7 @@ Figure = TypeVar("Figure")
 IMPORTS = "import os, sys, time\nfrom ultralytics import YOLO\n"
 OFFLINE = {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "CI": "true"}  # the last quiets OpenVINO's telemetry
 PREDICT = """
-model, options = YOLO(sys.argv[1], task="detect"), dict(eval(sys.argv[3]), verbose=False, device="cpu")
+model, options = YOLO(sys.argv[1], task="detect"), {"verbose": False, "device": "cpu"} | eval(sys.argv[3])
 model.predict(__import__("numpy").zeros((432, 768, 3), "uint8"), **options | {"save": False})
 started = time.monotonic()
 for _ in model.predict(sys.argv[2], stream=True, project=os.getcwd(), **options):

@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import av
 import cv2
@@ -17,10 +18,12 @@ from media import SAMPLE, candidates, clip, decode, records, sample_picture
 from yolocli import Detector
 from yolocli.base.errors import YoloError
 from yolocli.engines import cache, cuda, precision
-from yolocli.engines.openvino import compile_model, convert
 from yolocli.engines.scaling import Scaler, plainly_stored
 from yolocli.geometry.boxes import iou
 from yolocli.geometry.framing import Framing
+from yolocli.jobs.detect import DetectJob, DetectOptions
+from yolocli.jobs.inputs import expand
+from yolocli.jobs.plan import Destinations, make_plan
 from yolocli.media.frame import Frame, Orientation
 from yolocli.models.bundled import standard
 from yolocli.models.loading import open_model
@@ -87,6 +90,14 @@ def test_torch_scales_a_frame_as_ffmpeg_does(framing, format, colorspace, color_
 class IdleStream(contextlib.nullcontext):
     def __init__(self, *device, priority=0):
         super().__init__()
+        self.entered = False
+
+    def __enter__(self):
+        assert not self.entered, "torch 2.11 refuses this"
+        self.entered = True
+
+    def __exit__(self, *error):
+        self.entered = False
 
     def synchronize(self):
         pass
@@ -100,9 +111,12 @@ def cuda_stand_in(monkeypatch):
     monkeypatch.setattr(torch, "empty", lambda *size, pin_memory=False, empty=torch.empty, **more: empty(*size, **more))
     monkeypatch.setattr(torch, "cudnn_convolution_relu", lambda *arguments: torch.conv2d(*arguments).relu())
 
-    def record(lane, work):
+    monkeypatch.setattr(torch.cuda, "stream", IdleStream)
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", Mock)
+
+    def record(lane, work, record=cuda.Lane.record):
         detector.recorded.append(work)
-        work()
+        record(lane, work)
         return SimpleNamespace(replay=work)
 
     monkeypatch.setattr(cuda.Lane, "record", record)
@@ -122,6 +136,39 @@ def test_the_cuda_engine_s_batches_and_buffers_with_the_cpu_for_a_gpu(cuda_stand
             np.testing.assert_allclose(found.boxes, true.boxes, atol=0.01)
             np.testing.assert_allclose(found.best, true.scores.max(1), atol=1e-4)
     assert [result.frame for result in cuda_stand_in.stream(clip("a.mp4", 19))] == list(range(19))
+
+
+@pytest.mark.parametrize("device", ["stand-in", on_gpu("cuda")])
+def test_leaving_out_faint_candidates_changes_no_detection(request, device):
+    detector = Detector("fast", device=device) if device == "cuda" else request.getfixturevalue("cuda_stand_in")
+    picture = sample_picture()
+    frames = [Frame(Frame.wrap(pixels)) for pixels in (picture, picture * 0, picture[:, ::-1])]
+    runner, usual = detector.engine.open(frames[0], parallel=True), detector.selection()._replace(conf=0.1)
+    assert len(runner.detect(frames, usual)[0][0]) > 0
+    some = usual._replace(conf=0.01, wanted=np.arange(1, len(detector.classes), 2))
+    for selection in (usual, some, usual._replace(conf=0.001), usual._replace(conf=1)):
+        whole = runner.detect(frames, selection._replace(every_candidate=True))
+        for (found, few), (true, every) in zip(runner.detect(frames, selection), whole, strict=True):
+            assert list(found) == list(true)
+            np.testing.assert_array_equal(few.scores, every.scores[every.scores.max(1) > selection.floor])
+
+
+def test_the_grid_view_gets_every_cell_from_the_cuda_engine(cuda_stand_in):
+    plan = make_plan(expand([str(clip("a.mp4", 3))])[0], Destinations(Path("grid.mp4")))
+    DetectJob(cuda_stand_in, plan, DetectOptions(view="grid")).run()
+    assert len(decode("grid.mp4")) == 3
+
+
+@pytest.mark.parametrize("device", [on_gpu("cuda")])
+def test_threads_record_and_free_graphs_while_others_run(device):
+    detector, picture = Detector("fast", device=device), sample_picture()
+
+    def first_names(width):
+        return {result.detections[0].name for result in detector.stream([picture[:, :width]] * 9)}
+
+    with ThreadPoolExecutor(4) as pool:
+        names = list(pool.map(first_names, range(picture.shape[1], picture.shape[1] - 40, -1)))
+    assert all(len(found) == 1 for found in names)
 
 
 SHAPES = [(128, 32), (128, 64), (128, 96), (128, 128), (96, 128), (64, 128)]
@@ -190,6 +237,8 @@ def test_a_gpu_finds_in_a_video_what_the_cpu_does(yolo, device):
 
 @torch.no_grad()
 def test_a_backbone_with_tensorflow_s_padding_converts():
+    from yolocli.engines.openvino import compile_model, convert  # the GPU's tests run without OpenVINO
+
     network = Network(standard(2, "tf_mobilenetv3_small_minimal_100")).train()
     picture = cv2.resize(sample_picture(), (160, 96))[None]
     for _ in range(30):  # with batch norm's first statistics, the picture would hardly reach the output
@@ -199,6 +248,8 @@ def test_a_backbone_with_tensorflow_s_padding_converts():
 
 
 def test_a_network_that_openvino_cannot_convert_is_refused():
+    from yolocli.engines.openvino import convert
+
     class Uncommon(torch.nn.Module):
         def forward(self, images):
             return images.digamma()

@@ -37,11 +37,15 @@ class Runner(ABC):
     def infer(self, prepared: Sequence[Any]) -> list[Candidates]:
         """For up to the engine's `batch` of frames."""
 
+    def infer_above(self, prepared: Sequence[Any], floor: float | None) -> list[Candidates]:
+        """The same, for an engine that saves time by leaving out the boxes that have no score above `floor`."""
+        return self.infer(prepared)
+
     def detect(self, frames: Sequence[Frame], selection: Selection) -> list[tuple[Detections, Candidates]]:
         with timed("scale", frames):
             prepared = [self.prepare(frame) for frame in frames]
         with timed("network", frames):
-            candidates = self.infer(prepared)
+            candidates = self.infer_above(prepared, selection.floor)
         with timed("nms", frames):
             return [(selection.apply(one, frame.size), one) for frame, one in zip(frames, candidates, strict=True)]
 

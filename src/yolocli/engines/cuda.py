@@ -1,6 +1,7 @@
 """torch on an NVIDIA GPU. A frame's bytes go in and candidates come out, for the price of two graph launches."""
 
 import itertools
+import math
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +16,7 @@ from yolocli.engines.base import Runner
 from yolocli.engines.precision import note_step_down, works_here
 from yolocli.engines.scaling import Layout, Scaler, Stored, plainly_stored
 from yolocli.engines.torch import TorchEngine
-from yolocli.geometry.framing import Framing
+from yolocli.geometry.framing import Framing, Placement
 from yolocli.geometry.selection import Candidates
 from yolocli.media.frame import Frame
 from yolocli.models.model import Model
@@ -32,22 +33,44 @@ RECORDER = ThreadPoolExecutor(1, "yolo-recorder")
 Record = Callable[[Callable[[], None]], torch.cuda.CUDAGraph]
 
 
+def pinned(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+    """Host memory that the GPU copies to and from by itself.
+
+    When torch frees such memory, it records an event on each stream that used it. That would spoil a graph which is
+    being captured on the stream. Our callers wait for their copies, so they get a view that torch does not track.
+    """
+    lead = 64  # torch knows its allocations by their first address
+    whole = torch.empty(lead + math.prod(shape), dtype=dtype, pin_memory=True)
+    return torch.from_numpy(whole.numpy()[lead:].reshape(shape))
+
+
 class Forward:
     """From a network's input of one shape to pinned memory: the boxes, the scores, and each box's best score."""
 
     def __init__(self, network: Network, size: tuple[int, int], batch: int, record: Record) -> None:
         self.network = network
         self.input = network.blocks()[0].conv.weight.new_zeros(batch, size[1], size[0], 3).permute(0, 3, 1, 2)
-        self.staged: Tensor | None = None
+        self.staged: list[Tensor] = []
         self.graph = record(self)
 
     def __call__(self) -> None:
         boxes, scores = self.network(self.input)
-        output = torch.cat((boxes, scores, scores.amax(-1, keepdim=True)), -1)
-        if self.staged is None:
-            self.staged = torch.empty(output.shape, pin_memory=True)
-            self.output = self.staged.numpy()
-        self.staged.copy_(output, non_blocking=True)
+        outputs = torch.cat((boxes, scores), -1), scores.amax(-1)
+        if not self.staged:
+            self.staged = [pinned(output.shape, torch.float32) for output in outputs]
+            self.rows, self.best = (staged.numpy() for staged in self.staged)
+        for staged, output in zip(self.staged, outputs, strict=True):
+            staged.copy_(output, non_blocking=True)
+
+    def candidates(self, count: int, placement: Placement, floor: float | None) -> list[Candidates]:
+        """Of the first `count` frames, copied out. Few boxes pass a floor, and the CPU reads no other's scores."""
+        above = self.best[:count] > floor if floor is not None else np.ones_like(self.best[:count], bool)
+        chosen = above.nonzero()
+        rows, best = self.rows[chosen], self.best[chosen]
+        spans = itertools.pairwise(chosen[0].searchsorted(range(count + 1)).tolist())
+        return [
+            Candidates(rows[start:end, :4], rows[start:end, 4:], placement, best[start:end]) for start, end in spans
+        ]
 
 
 class Upload:
@@ -56,7 +79,7 @@ class Upload:
     def __init__(self, layout: Layout, forward: Forward) -> None:
         self.layout, self.forward, self.scale = layout, forward, Scaler(layout, forward.input.device)
         lengths = [height * pitch for _, height, pitch in layout.planes]
-        self.staged = torch.empty(len(forward.input), sum(lengths), dtype=torch.uint8, pin_memory=True)
+        self.staged = pinned((len(forward.input), sum(lengths)), torch.uint8)
         self.slots = [[plane.numpy() for plane in frame.split(lengths)] for frame in self.staged]
         self.graph: torch.cuda.CUDAGraph | None = None
         self.uses = 0
@@ -83,7 +106,7 @@ class Lane:
         @torch.inference_mode()
         def on_recorder() -> torch.cuda.CUDAGraph:
             graph = torch.cuda.CUDAGraph()
-            with self.stream:
+            with torch.cuda.stream(self.stream):  # the caller is in `with self.stream`, which torch 2.11 cannot nest
                 work()  # kernels are chosen and loaded on first use, which a graph cannot hold
             self.stream.synchronize()
             with self.recording:
@@ -129,9 +152,12 @@ class CudaRunner(Runner):
         return plainly_stored(frame, self.framing)
 
     def infer(self, prepared: Sequence[Stored]) -> list[Candidates]:
+        return self.infer_above(prepared, None)
+
+    def infer_above(self, prepared: Sequence[Stored], floor: float | None) -> list[Candidates]:
         alike = (list(frames) for _, frames in itertools.groupby(prepared, lambda stored: stored[0]))
         with self.lanes.borrow() as lane:
-            return [candidates for frames in alike for candidates in self.run(lane, frames)]
+            return [candidates for frames in alike for candidates in self.run(lane, frames, floor)]
 
     def upload_for(self, lane: Lane, layout: Layout, batch: int) -> Upload:
         uploads = self.uploads[lane]
@@ -145,7 +171,7 @@ class CudaRunner(Runner):
         return upload
 
     @torch.inference_mode()
-    def run(self, lane: Lane, frames: Sequence[Stored]) -> list[Candidates]:
+    def run(self, lane: Lane, frames: Sequence[Stored], floor: float | None) -> list[Candidates]:
         """Frames of one layout. Several run as a whole batch, whose spare slots are computed and left out."""
         with lane.stream:
             upload = self.upload_for(lane, frames[0][0], 1 if len(frames) == 1 else self.batch)
@@ -153,8 +179,7 @@ class CudaRunner(Runner):
             upload.graph.replay() if upload.graph else upload()
             upload.forward.graph.replay()
         lane.stream.synchronize()
-        outputs = upload.forward.output[: len(frames)].copy()
-        return [Candidates(one[:, :4], one[:, 4:-1], upload.layout.placement, one[:, -1]) for one in outputs]
+        return upload.forward.candidates(len(frames), upload.layout.placement, floor)
 
 
 class CudaEngine(TorchEngine):

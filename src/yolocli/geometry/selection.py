@@ -11,10 +11,11 @@ from yolocli.geometry.framing import Placement
 
 MAX_CANDIDATES = 3000  # NMS is quadratic, so only the best enter it
 MAX_DETECTIONS = 1000
+FAINT = 0.25  # of the score threshold: objects that are too small to be reported still reach this
 
 
 class Candidates(NamedTuple):
-    """All that the network said, before any threshold or NMS."""
+    """What the network said, before NMS. From `Runner.detect`, boxes below the selection's `floor` may be missing."""
 
     boxes: np.ndarray  # [N, 4] in input pixels
     scores: np.ndarray  # [N, classes]
@@ -34,6 +35,12 @@ class Selection(NamedTuple):
     conf: float
     iou: float
     wanted: np.ndarray | None = None  # indices into `classes`; None for all
+    every_candidate: bool = False  # something reads them all, whatever their scores
+
+    @property
+    def floor(self) -> float | None:
+        """An engine may leave out the candidates that have no score above this."""
+        return None if self.every_candidate else FAINT * self.conf
 
     def apply(self, candidates: Candidates, size: tuple[int, int]) -> Detections:
         """For a picture of this size."""

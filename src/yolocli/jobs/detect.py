@@ -58,6 +58,7 @@ class DetectJob(Job):
         self.plan, self.options = plan, options
         self.selection, self.stages = detector.processing(options.track, options.blur, options.blur_style)
         self.views = [GridView(detector.model.info, options.labels)] if options.view == "grid" else []
+        self.selection = self.selection._replace(every_candidate=bool(self.views))
         hidden = options.blur and (sorted(options.blur), options.blur_style)
         saved = (options.labels, options.crops and str(options.crops.resolve()))
         self.settings = settings_digest(detector, options.track, options.view, options.excerpt, hidden, saved)

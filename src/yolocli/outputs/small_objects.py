@@ -5,12 +5,11 @@ from collections import Counter
 import numpy as np
 
 from yolocli.geometry.boxes import area
-from yolocli.geometry.selection import Selection
+from yolocli.geometry.selection import FAINT, Selection
 from yolocli.geometry.tiles import MIN_REDUCTION
 from yolocli.runtime.result import Result
 
 SMALL = 24  # the square root of a box's area in the network's input, below which most objects are missed
-FAINT = 0.25  # of the score threshold: objects that are too small to be reported still reach this
 EVERY = 16  # one in so many frames of a video is looked at
 BLIND_REDUCTION = 6  # shrunk so much, small objects leave not even a faint score
 

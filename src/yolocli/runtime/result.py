@@ -19,7 +19,7 @@ class Result:
     captured: Frame = field(repr=False)
     raw: Detections  # what the detector found in this frame
     tracked: Detections | None = None
-    candidates: Candidates | None = field(default=None, repr=False)  # all that the network said
+    candidates: Candidates | None = field(default=None, repr=False)  # before the threshold and NMS
     painted: bool = field(default=False, repr=False)  # a stage has made the picture, so no boxes are drawn on it
 
     @property

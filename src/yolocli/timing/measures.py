@@ -54,7 +54,8 @@ def network_fps(detector: Detector, frame: Frame, seconds: float) -> float:
     engine = detector.engine
     runner = engine.open(frame, parallel=True)
     prepared = [runner.prepare(frame)] * engine.batch
-    return engine.batch * rate(lambda: runner.infer(prepared), engine.lanes, seconds)
+    floor = detector.selection().floor
+    return engine.batch * rate(lambda: runner.infer_above(prepared, floor), engine.lanes, seconds)
 
 
 def saved_again_and_again(

@@ -83,7 +83,7 @@ def likeliest_classes(network: Network, info: ModelInfo, dataset: Dataset) -> di
     totals = np.zeros((len(dataset.classes), len(info.classes)))  # of the old classes' scores, for each new class
     pictures = np.zeros(len(dataset.classes))
     for sample in samples:
-        ((_, candidates),) = runner.detect([as_frame(sample.path)], detector.selection())
+        (candidates,) = runner.infer([runner.prepare(as_frame(sample.path))])
         boxes = candidates.in_source(candidates.boxes, sample.size)
         on_object = iou(sample.boxes[:, None], boxes[None]) > 0.5  # [objects, candidates]
         for class_id in set(sample.class_ids.tolist()):
