@@ -113,6 +113,16 @@ def test_frames_that_differ_are_labelled_and_the_last_stretch_is_for_validation(
     assert labels[:3] == [[], [("car", box_at(0))], [("car", box_at(1))]]
 
 
+def test_a_shaking_camera_gives_nothing_new(yolo, network):
+    with av.open("a.mp4", "w") as container:
+        track = container.add_stream("libx264", 1, {"qp": "0"}, width=SIZE[0], height=SIZE[1])
+        for shift in (0, 1, -1, 5):
+            container.mux(track.encode(av.VideoFrame.from_ndarray(np.roll(scene(22), shift, (0, 1)), "rgb24")))
+        container.mux(track.encode(None))
+    yolo("label", "a.mp4", "-o", "d")
+    assert times("d") == [0, 3]
+
+
 def test_max_is_spread_over_what_differs_in_all_the_footage(yolo, network):
     video("in/a.mp4", [*[0] * 30, *range(1, 10)])
     video("in/b.mp4", range(30))
@@ -258,8 +268,8 @@ def test_merging_adds_only_new_classes_and_spares_test_pictures(yolo, network, l
 
 def test_merges_that_would_lose_something_are_refused(yolo, network):
     labelled_set()
-    yolo("label", "own", "--merge", "-o", "own").refused("apart from it")
-    yolo("label", "own/Annotations", "--merge", "-o", "own/d").refused("apart from it")
+    yolo("label", "own", "--merge", "-o", "own").refused("apart from")
+    yolo("label", "own/Annotations", "--merge", "-o", "own/d").refused("apart from")
     yolo("label", "own", "--merge", "--format", "yolo").refused("difficult", "coco or voc")
     yolo("label", "own", "--merge", "--classes", "motorbike").refused("every class")
     yolo("label", "own", "--merge", "--max", "3").refused("--max")

@@ -93,6 +93,7 @@ def label(
     """
     from yolocli.base.files import free_name
     from yolocli.cli.data_report import report_problems
+    from yolocli.cli.monitor import Monitor
     from yolocli.cli.running import conclude, find_inputs, run_job
     from yolocli.jobs.label import EVERY, FOLDER, LabelJob, LabellingJob, LabelPlan
     from yolocli.jobs.merge import MergeJob, Original
@@ -115,6 +116,6 @@ def label(
         inputs, all_found = find_inputs(sources, folder)
         plan = LabelPlan([camera_or_name(item.name) for item in inputs], folder, layout, every or EVERY, limit)
         job = LabelJob(make_teacher(context), plan)
-    signal = run_job(job)
+    signal = run_job(job, display=Monitor(job.tally, skims=True))
     summarise(job)
     conclude(job, signal, all_found)

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from time import monotonic
 
 import numpy as np
 
@@ -117,10 +118,9 @@ class LabelJob(LabellingJob):
         self.plan = plan
         self.pictures = [Path(str(source)) for source in plan.sources if is_still(source)]
         self.videos = [source for source in plan.sources if not is_still(source)]
-        self.skims = not self.pictures and not any(map(may_be_live, self.videos))
 
     def label(self, stack: ExitStack) -> None:
-        self.names = self.match_classes()
+        self.names, started = self.match_classes(), monotonic()
         footage = Footage(self.videos, self.pictures, self.plan.every, self.folder.record)
         if self.plan.limit is None:
             footage.skip_finished()
@@ -129,6 +129,7 @@ class LabelJob(LabellingJob):
             footage.thin(self.plan.limit)
         pictures = dict(footage.new_pictures(self.may_go_on))
         self.begin([*(video.source for video in footage.videos), *map(str, pictures)], stack)
+        self.tally.started = started
         self.detect(self.routes(footage.videos, pictures))
 
     def match_classes(self) -> dict[int, str]:

@@ -36,7 +36,7 @@ class Original:
         self.path, splits = path, Splits(path)
         root = Tree(path).root.resolve()
         if output and (output.resolve().is_relative_to(root) or root.is_relative_to(output.resolve())):
-            raise YoloError(f"--merge leaves {path} as it is, and saves a copy. Give -o a folder apart from it.")
+            raise YoloError(f"--merge leaves {path} as it is, and saves a copy. Give -o a folder apart from {root}.")
         self.dataset = splits.read("all")
         self.split_of = {entry.picture: split for split, part in splits.parts.items() for entry in part}
         self.has_marks = any(sample.difficult.any() for sample in self.dataset.samples)

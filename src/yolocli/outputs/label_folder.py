@@ -102,8 +102,9 @@ class LabelFolder:
         """Only those that were saved whole are in the record."""
         for name in dict.fromkeys(line["picture"] for line in read_record(self.path) if "picture" in line):
             if (self.waiting / name).exists():
-                (_, size, objects), split = json.loads((self.waiting / f"{name}.json").read_bytes())
-                yield Labelled(name, size, [Label(*item) for item in objects]), split
+                with suppress(FileNotFoundError, ValueError):  # a kill while clearing up, or a power cut
+                    (_, size, objects), split = json.loads((self.waiting / f"{name}.json").read_bytes())
+                    yield Labelled(name, size, [Label(*item) for item in objects]), split
 
     def choose_splits(self, waiting: list[tuple[Labelled, str | None]]) -> dict[str, str]:
         """By the pictures' names. The choice is saved, so that a run that is killed half way is finished alike."""

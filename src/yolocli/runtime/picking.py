@@ -1,32 +1,36 @@
 """Choosing a video's frames for labelling, before the network sees any."""
 
 import itertools
-import math
 from collections.abc import Callable, Generator, Iterator
 
+import cv2
 import numpy as np
 
-from yolocli.analysis.change import Thumbnail
+from yolocli.analysis.change import NOTICEABLE, Thumbnail
 from yolocli.media.frame import Frame
 from yolocli.media.sources.source import EPSILON, Source
 
-RESOLUTION = 640  # the same for every model, so that each gets the same frames
-MIN_CHANGED = 48  # pixels of a thumbnail: more than a clock's digits, and less than a small object that has moved
+RESOLUTION, TILED_RESOLUTION = 640, 1920  # not the model's own, so that each model gets the same frames
+MIN_CHANGED = 40  # pixels of a thumbnail: more than a clock's digits, and less than a small object that has moved
 REMEMBERED = 32  # views, so that the empty scene is not picked again each time that it returns
+SHAKE = np.ones((3, 3), np.uint8)  # a camera may move by a pixel of the thumbnail
 
 
-class Views:
-    """The pictures that were last seen to be new."""
+class View:
+    """A thumbnail, and the range of greys that each pixel may have in a like one."""
 
-    def __init__(self, resolution: float) -> None:
-        self.resolution = resolution
-        self.recent: list[Thumbnail] = []
+    def __init__(self, frame: Frame, resolution: float) -> None:
+        self.grey = Thumbnail(frame, resolution).grey
+        self.lowest = np.maximum(cv2.erode(self.grey, SHAKE), NOTICEABLE) - NOTICEABLE
+        self.highest = np.minimum(cv2.dilate(self.grey, SHAKE), 255 - NOTICEABLE) + NOTICEABLE
 
-    def is_new(self, frame: Frame) -> bool:
-        view = Thumbnail(frame, self.resolution)
-        known = next((other for other in self.recent if np.count_nonzero(view.changes(other)) < MIN_CHANGED), None)
-        self.recent = [known or view, *(other for other in self.recent if other is not known)][:REMEMBERED]
-        return known is None
+    def strays_from(self, other: "View") -> np.ndarray:
+        return (self.grey < other.lowest) | (self.grey > other.highest)
+
+    def is_like(self, other: "View") -> bool:
+        if self.grey.shape != other.grey.shape:
+            return False
+        return bool(np.count_nonzero(self.strays_from(other) | other.strays_from(self)) < MIN_CHANGED)
 
 
 class DistinctFrames(Source):
@@ -47,7 +51,14 @@ class DistinctFrames(Source):
     ) -> None:
         self.source, self.every, self.wanted, self.limit = source, every, wanted, limit
         self.label, self.live, self.total, self.rate = source.label, source.live, source.total, source.rate
-        self.views, self.stopped = Views(math.inf if small_objects else RESOLUTION), False
+        self.resolution, self.stopped = TILED_RESOLUTION if small_objects else RESOLUTION, False
+        self.views: list[View] = []  # those that were new, the last seen first
+
+    def is_new(self, frame: Frame) -> bool:
+        view = View(frame, self.resolution)
+        known = next(filter(view.is_like, self.views), None)
+        self.views = [known or view, *(other for other in self.views if other is not known)][:REMEMBERED]
+        return known is None
 
     def distinct(self) -> Iterator[Frame]:
         latest = None
@@ -56,7 +67,7 @@ class DistinctFrames(Source):
                 return
             if (interval := (frame.time + EPSILON) // self.every) != latest:
                 latest = interval
-                if self.views.is_new(frame) and self.wanted(frame.time):
+                if self.is_new(frame) and self.wanted(frame.time):
                     yield frame
 
     def __iter__(self) -> Generator[Frame, None, None]:
