@@ -1,8 +1,10 @@
 """`yolo label`, run with a detector that finds the white and grey squares of made-up footage."""
 
 import json
+import os
 import shutil
 import signal
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,7 +23,9 @@ from yolocli.data.formats.writing import Labelled
 from yolocli.data.frame_names import moment_of
 from yolocli.data.splits import Splits
 from yolocli.engines.base import Engine
+from yolocli.media.sources.opening import open_source
 from yolocli.outputs.label_folder import LAYOUTS, LabelFolder
+from yolocli.runtime.sparse_frames import SparseFrames
 
 SIZE = (160, 96)
 SHADES = {"car": 250, "motorbike": 130}  # of a class's squares
@@ -121,6 +125,25 @@ def test_a_shaking_camera_gives_nothing_new(yolo, network):
         container.mux(track.encode(None))
     yolo("label", "a.mp4", "-o", "d")
     assert times("d") == [0, 3]
+
+
+@pytest.mark.parametrize("keys", ["keyint=8", "keyint=8:open-gop=1", "keyint=8:intra-refresh=1", "keyint=99"])
+def test_frames_that_are_passed_over_change_neither_times_nor_pixels(keys):
+    ffmpeg("-f", "lavfi", "-i", "testsrc=64x48:10:6", "-pix_fmt", "yuv420p", "-x264-params", keys, "a.mp4")
+    with closing(open_source("a.mp4")) as whole, closing(SparseFrames(open_source("a.mp4"), 1)) as sparse:
+        pixels = {round(frame.time, 3): frame.rgb() for frame in whole}
+        taken = {round(frame.time, 3): frame.rgb() for frame in sparse}
+    assert {int(time) for time in taken} == set(range(6))
+    assert all(np.array_equal(picture, pixels[time]) for time, picture in taken.items())
+    assert len(taken) < (12 if keys in ("keyint=8", "keyint=8:open-gop=1") else 61)
+
+
+def test_a_recording_that_was_cut_short_is_labelled_and_reported(yolo, network):
+    ffmpeg("-i", video("a.mp4", range(40)), "-c", "copy", "-movflags", "faststart", "cut.mp4")
+    os.truncate("cut.mp4", Path("cut.mp4").stat().st_size * 3 // 4)
+    ran = yolo("label", "cut.mp4", "-o", "d", "--every", "4")
+    assert (ran.code, "is damaged" in ran.err) == (1, True)
+    assert times("d")[:3] == [0, 4, 8]
 
 
 def test_max_is_spread_over_what_differs_in_all_the_footage(yolo, network):

@@ -9,6 +9,8 @@ import numpy as np
 from yolocli.analysis.change import NOTICEABLE, Thumbnail
 from yolocli.media.frame import Frame
 from yolocli.media.sources.source import EPSILON, Source
+from yolocli.media.sources.video_file import VideoFile
+from yolocli.runtime.sparse_frames import SparseFrames
 
 RESOLUTION, TILED_RESOLUTION = 640, 1920  # not the model's own, so that each model gets the same frames
 MIN_CHANGED = 40  # pixels of a thumbnail: more than a clock's digits, and less than a small object that has moved
@@ -49,7 +51,8 @@ class DistinctFrames(Source):
         wanted: Callable[[float], bool] = lambda time: True,
         limit: int | None = None,
     ) -> None:
-        self.source, self.every, self.wanted, self.limit = source, every, wanted, limit
+        self.source = SparseFrames(source, every) if isinstance(source, VideoFile) else source
+        self.every, self.wanted, self.limit = every, wanted, limit
         self.label, self.live, self.total, self.rate = source.label, source.live, source.total, source.rate
         self.resolution, self.stopped = TILED_RESOLUTION if small_objects else RESOLUTION, False
         self.views: list[View] = []  # those that were new, the last seen first
