@@ -21,7 +21,8 @@ class SparseFrames(Source):
     def __init__(self, video: VideoFile, every: float) -> None:
         self.video, self.every = video, every
         self.label, self.rate, self.total = video.label, video.rate, video.total
-        video.decoder.codec.thread_count = min(2 * video.threads, allowed_cores())  # there is no encoder to share with
+        # There is no encoder to share the cores with.
+        video.decoder.codec.thread_count = min(2 * video.decoder.threads, allowed_cores())
         self.key_decoder = Decoder(video.demuxer, own_codec=True)
 
     def key_frame(self, stretch: Stretch) -> Frame | None:
