@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
 
 from yolocli.models.formats import weights
 
@@ -39,9 +40,12 @@ def test_a_stage_is_started_then_resumed_then_skipped(monkeypatch):
         script.train((script.TEACHER,), arguments, deadline=0)
 
     small = ROOT / "tests" / "released" / "format-1.safetensors"
-    info = replace(weights.read_info(small), classes=("couch", "cup"))
+    info = replace(weights.read_info(small), classes=("cup", "couch"))
     weights.save(Path("out/teacher/best.safetensors"), info, {"model": weights.read_tensors(small, "model")})
     script.save_result(script.TEACHER, Path("out"))
     assert weights.read_info(Path("out/teacher.safetensors")).classes == ("sofa", "cup")
+    picture = torch.rand(1, 3, 64, 64)
+    before, after = (weights.load_network(path)(picture) for path in (small, Path("out/teacher.safetensors")))
+    torch.testing.assert_close(after, (before[0], before[1].flip(-1)), rtol=0.01, atol=1e-5)
     monkeypatch.setattr(script.subprocess, "Popen", lambda *_, **__: pytest.fail("a finished stage ran again"))
     script.train((script.TEACHER,), arguments, deadline=math.inf)

@@ -12,6 +12,7 @@ The exit code is 0 once both students are scored, whatever the verdict, and 3 if
 """
 
 import argparse
+import copy
 import json
 import math
 import os
@@ -24,10 +25,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from yolocli.base.files import file_digest, write_atomically
-from yolocli.geometry.class_names import voc_spelling
+from yolocli.geometry.class_names import VOC, voc_spelling
 from yolocli.models.catalog import bundled_file
 from yolocli.models.formats import weights
 from yolocli.training.checkpoint import BEST, LAST
+from yolocli.training.transfer import transfer
 
 YOLO = (sys.executable, "-m", "yolocli")
 MAX_VOC_LOSS = 1.0
@@ -44,7 +46,7 @@ class Stage(NamedTuple):
     options: tuple[str, ...] = ()
 
 
-TEACHER = Stage("teacher", 0.15, "vit_small_patch14_dinov2.lvd142m", 480, 128)
+TEACHER = Stage("teacher", 0.15, "vit_base_patch14_dinov2.lvd142m", 480, 128)
 STUDENTS = (
     Stage("standard", 0.65, "mobilenetv3_large_100.ra_in1k", 480, 128, ("--freeze", "0")),
     Stage("fast", 0.65, None, 352, 192, ("--fast", "--scratch", "--lr", "0.004")),
@@ -106,11 +108,14 @@ def train_command(stage: Stage, arguments: argparse.Namespace) -> list[str]:
 
 
 def save_result(stage: Stage, output: Path) -> None:
-    """The run's best weights, with VOC's spellings for its classes, so that users' records do not change."""
+    """The run's best weights. VOC's classes come first, in its order and spelling, so users' results do not change."""
     best = output / stage.name / BEST
-    info = weights.read_info(best)
-    info = replace(info, classes=tuple(map(voc_spelling, info.classes)))
-    weights.save(result_of(stage, output), info, {"model": weights.read_tensors(best, "model")})
+    info, trained = weights.read_info(best), weights.load_network(best)
+    names = list(map(voc_spelling, info.classes))
+    classes = [name for name in VOC if name in names] + [name for name in names if name not in VOC]
+    network = copy.deepcopy(trained)
+    transfer(trained, network, dict(enumerate(map(names.index, classes))))
+    weights.save(result_of(stage, output), replace(info, classes=tuple(classes)), {"model": weights.compact(network)})
 
 
 def stop_if_late(deadline: float) -> None:

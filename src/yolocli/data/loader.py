@@ -12,7 +12,7 @@ from yolocli.data.device_render import DeviceRenderer
 from yolocli.data.render import Batch, Renderer
 
 MAX_DRAFTERS = 8  # each drafts thousands of pictures a second
-CACHE_SHARE = 0.25  # of a GPU's memory
+CACHE_SHARE = 1 / 3  # of a GPU's memory
 
 
 class Drafts(Dataset[list[Draft]]):
