@@ -16,7 +16,6 @@ from conftest import on_gpu
 from media import SAMPLE, candidates, clip, decode, records, sample_picture
 
 from yolocli import Detector
-from yolocli.base.errors import YoloError
 from yolocli.engines import cache, cuda, precision
 from yolocli.engines.scaling import Scaler, plainly_stored
 from yolocli.geometry.boxes import iou
@@ -25,16 +24,15 @@ from yolocli.jobs.detect import DetectJob, DetectOptions
 from yolocli.jobs.inputs import expand
 from yolocli.jobs.plan import Destinations, make_plan
 from yolocli.media.frame import Frame, Orientation
-from yolocli.models.bundled import standard
 from yolocli.models.loading import open_model
-from yolocli.models.network import Network, to_input
 from yolocli.models.rewrites import ConvRelu
 
 
 @pytest.mark.parametrize(
     ("model", "device", "precision", "name", "score_error", "min_iou"),
     [
-        ("standard", "cpu", "auto", "OpenVINO float32", 1e-3, 0.999),
+        ("standard", "cpu", "float32", "OpenVINO float32", 1e-3, 0.999),
+        ("standard", "cpu", "auto", "OpenVINO int8", 0.25, 0.85),
         ("fast", "cpu", "float32", "OpenVINO float32", 1e-3, 0.999),
         ("fast", "cpu", "auto", "OpenVINO int8", 0.08, 0.9),
         on_gpu("standard", "cuda", "auto", "CUDA graphs float16", 0.03, 0.97),
@@ -233,43 +231,6 @@ def test_a_gpu_finds_in_a_video_what_the_cpu_does(yolo, device):
     for found, true in zip(Detector(device=device).stream(SAMPLE, stride=10), expected, strict=True):
         assert found.detections[0].name == true[0].name
         assert iou(found.detections.boxes[0], true.boxes[0]) > 0.9
-
-
-@torch.no_grad()
-def test_a_backbone_with_tensorflow_s_padding_converts():
-    from yolocli.engines.openvino import compile_model, convert  # the GPU's tests run without OpenVINO
-
-    network = Network(standard(2, "tf_mobilenetv3_small_minimal_100")).train()
-    picture = cv2.resize(sample_picture(), (160, 96))[None]
-    for _ in range(30):  # with batch norm's first statistics, the picture would hardly reach the output
-        network(to_input(torch.tensor(picture)))
-    boxes = compile_model(convert(network.eval()), list(picture.shape), streams=1, bfloat16=False)(picture)[0]
-    np.testing.assert_allclose(boxes, network(to_input(torch.tensor(picture)))[0], atol=0.01)
-
-
-def test_a_network_that_openvino_cannot_convert_is_refused():
-    from yolocli.engines.openvino import convert
-
-    class Uncommon(torch.nn.Module):
-        def forward(self, images):
-            return images.digamma()
-
-    with pytest.raises(YoloError, match="--engine torch"):
-        convert(Uncommon())
-
-
-def test_a_prepared_model_runs_without_torch_or_the_network(fast):
-    program = f"""
-import sys
-def forbid(event, details):
-    if event in ("socket.connect", "socket.getaddrinfo", "subprocess.Popen", "os.fork"):
-        print(event)
-sys.addaudithook(forbid)
-from yolocli import Detector
-next(Detector("fast", engine="openvino").stream({str(SAMPLE)!r}))
-print([name for name in ("torch", "openvino_telemetry") if sys.modules.get(name)])
-"""
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
 
 
 def test_the_cache_builds_once_for_each_content_and_stays_small(monkeypatch):

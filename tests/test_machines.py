@@ -54,7 +54,7 @@ def broken_kernels(monkeypatch):
 
     def make_broken(engine, shape, parallel):
         runner = make_runner(engine, shape, parallel)
-        if engine.int8 or engine.bfloat16:
+        if engine.precision != "float32":
             runner.forward = lambda picture, forward=runner.forward: [np.flip(part, 0) for part in forward(picture)]
         return runner
 

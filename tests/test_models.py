@@ -2,6 +2,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -14,7 +15,7 @@ from yolocli.models.heads import GridHead
 from yolocli.models.layers import Architecture, Conv, Grid, Upsample
 from yolocli.models.model import ModelInfo
 from yolocli.models.network import Network
-from yolocli.models.quantise import balanced_round
+from yolocli.models.rounding import balanced_round
 
 
 def test_fast_has_nine_convolutions_and_no_other_weights():
@@ -96,7 +97,7 @@ def test_a_backbone_far_larger_than_the_file_is_not_built(monkeypatch):
 
 
 def test_rounding_keeps_each_kernel_s_sum():
-    weight = torch.rand(8, 4, 3, 3, generator=torch.Generator().manual_seed(0)) * 50
+    weight = np.random.default_rng(0).uniform(0, 50, (8, 4, 3, 3))
     error = balanced_round(weight) - weight
-    assert error.abs().max() < 1
-    assert error.sum((2, 3)).abs().max() <= 0.5 < (weight.round() - weight).sum((2, 3)).abs().max()
+    assert abs(error).max() < 1
+    assert abs(error.sum((2, 3))).max() <= 0.5 < abs((weight.round() - weight).sum((2, 3))).max()

@@ -16,6 +16,7 @@ KEPT = 12  # conversions; the least recently used go first
 KEPT_CHECKS = 200
 CHECKSUMS = "checksums"  # a file in each entry
 PACKAGE = Path(__file__).parents[1]
+SHAPING = ("engines/**/*.py", "engines/openvino/bundled/*", "models/**/*.py")  # the files that shape a conversion
 
 log = logging.getLogger("yolocli")
 
@@ -23,7 +24,7 @@ log = logging.getLogger("yolocli")
 def fingerprint(weights: Path, variant: str) -> str:
     """Changes with the weights, and with any code that shapes the converted graph."""
     digest = hashlib.sha256(file_digest(weights).encode())
-    for code in sorted(path for folder in ("engines", "models") for path in PACKAGE.glob(f"{folder}/**/*.py")):
+    for code in sorted(path for pattern in SHAPING for path in PACKAGE.glob(pattern)):
         digest.update(code.read_bytes())
     digest.update(variant.encode())
     return digest.hexdigest()[:32]

@@ -1,84 +1,38 @@
-"""Eight-bit inference. Rounding is written into the torch graph, and OpenVINO turns it into integer kernels."""
+"""int8 as training sees it: the ranges of a network's inputs, and OpenVINO's rounding simulated in torch."""
 
 from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils import parametrize
 
 from yolocli.models.blocks import Unshared
 from yolocli.models.layers import Conv
 from yolocli.models.network import Network, to_input
+from yolocli.models.rounding import in_steps, with_level_at_zero
 
-# Without VNNI, x86 adds two products of a byte and a weight in 16 bits: 2 x 255 x 63 is the most that fits.
-WEIGHT_LEVELS = 63
 CLIPPED = 1e-5  # the share of a layer's inputs that may exceed its range at either end
 
 
-@torch.library.custom_op("yolocli::round_to_bytes", mutates_args=())
-def round_to_bytes(x: Tensor, low: float, high: float) -> Tensor:
-    """To the nearest of 256 levels. torch's own fake quantisation cannot be exported with free sizes."""
-    step = (high - low) / 255
-    return ((x.clamp(low, high) - low) / step).round() * step + low
-
-
-round_to_bytes.register_fake(lambda x, low, high: torch.empty_like(x))
-
-
 class RoundedInput(nn.Module):
-    """The range is shifted so that one level is at zero."""
+    """To the nearest of 256 levels."""
 
     def __init__(self, low: float, high: float) -> None:
         super().__init__()
-        step = (high - low) / 255
-        self.low = round(low / step) * step
-        self.high = self.low + 255 * step
+        self.low, self.high = with_level_at_zero(low, high)
 
     def forward(self, x: Tensor) -> Tensor:
-        return round_to_bytes(x, self.low, self.high)
+        step = (self.high - self.low) / 255
+        return ((x.clamp(self.low, self.high) - self.low) / step).round() * step + self.low
 
 
-def balanced_round(weight: Tensor) -> Tensor:
-    """Round so that each kernel keeps its sum, by sending the nearest ties the other way.
-
-    Neighbouring inputs are alike, so the error of the sum is most of the error of the output.
-    """
-    rounded = weight.round()
-    kernel = weight[0, 0].numel()
-    error = (weight - rounded).reshape(-1, kernel if kernel > 1 else weight.shape[1])
-    excess = error.sum(1, keepdim=True).round()
-    rank = (error * excess.sign()).argsort(1, descending=True).argsort(1)
-    return (rounded + ((rank < excess.abs()) * excess.sign()).view(weight.shape)).clamp(-WEIGHT_LEVELS, WEIGHT_LEVELS)
-
-
-class RoundedWeight(nn.Module):
-    """Rounds `weight` in place to whole steps, of a size for each filter."""
-
-    def __init__(self, weight: Tensor) -> None:
-        super().__init__()
-        self.steps = weight.detach().flatten(1).abs().amax(1).clamp(min=1e-8) / WEIGHT_LEVELS
-        steps = self.steps.view(-1, *[1] * (weight.ndim - 1))
-        weight.data = balanced_round(weight.detach() / steps) * steps
-        self.zeros = torch.zeros(len(weight), dtype=torch.int32)
-
-    def forward(self, weight: Tensor) -> Tensor:
-        return torch.fake_quantize_per_channel_affine(weight, self.steps, self.zeros, 0, -127, 127)
-
-
-def quantise(network: Network, input_ranges: Sequence[tuple[float, float]]) -> Network:
-    """Its batch norms must be folded."""
-    for block, (low, high) in zip(network.blocks(), input_ranges, strict=True):
-        if not isinstance(block.conv, Unshared):
-            parametrize.register_parametrization(block.conv, "weight", RoundedWeight(block.conv.weight))
-            block.conv = nn.Sequential(RoundedInput(low, high), block.conv)  # type: ignore[assignment]
-    return network
-
-
+@torch.no_grad()
 def simulate_int8(network: Network, input_ranges: Sequence[tuple[float, float]]) -> Network:
-    """To run in torch, in floats. The weights are rounded already: only an exporter needs to see that in the graph."""
-    for module in list(quantise(network.fold_norms(), input_ranges).modules()):
-        if parametrize.is_parametrized(module):
-            parametrize.remove_parametrizations(module, "weight", leave_parametrized=False)
+    """It rounds as int8 does, and computes in floats."""
+    for block, (low, high) in zip(network.fold_norms().blocks(), input_ranges, strict=True):
+        if not isinstance(block.conv, Unshared):
+            whole, steps = in_steps(block.conv.weight.numpy(force=True))
+            block.conv.weight.copy_(torch.from_numpy(whole * steps))
+            block.conv = nn.Sequential(RoundedInput(low, high), block.conv)  # type: ignore[assignment]
     return network
 
 

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from yolocli.base.errors import YoloError, writing
@@ -94,11 +95,20 @@ def read_info(path: Path) -> ModelInfo:
     return info
 
 
-def read_tensors(path: Path, group: str) -> dict[str, Tensor]:
+def read_group(path: Path, group: str, framework: str) -> dict[str, Any]:
     """The tensors saved as `group/name`, by name."""
-    with safe_open(path, "pt") as file:
+    with safe_open(path, framework) as file:
         keys = [key for key in file.offset_keys() if key.startswith(f"{group}/")]
         return {key.removeprefix(f"{group}/"): file.get_tensor(key) for key in keys}
+
+
+def read_tensors(path: Path, group: str) -> dict[str, Tensor]:
+    return read_group(path, group, "pt")
+
+
+def read_arrays(path: Path, group: str) -> dict[str, np.ndarray]:
+    """This does not import torch."""
+    return read_group(path, group, "numpy")
 
 
 @contextmanager
