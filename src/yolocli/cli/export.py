@@ -33,13 +33,13 @@ def export(
     """
     from yolocli.jobs.calibration import calibration_pictures
     from yolocli.jobs.plan import check_target
-    from yolocli.models.loading import open_model, require_network
+    from yolocli.models.loading import open_model, require_exportable
 
     if output:
         if output.suffix.lower() != ".onnx":
             raise YoloError(f"Models are exported as ONNX. Name the output {output.stem}.onnx.")
         check_target(output, set(), overwrite)
-    require_network(model := options.chosen_model(model, fast))
+    require_exportable(model := options.chosen_model(model, fast), int8=bool(int8))
     opened = open_model(model, cfg, names)
     framing = opened.info.framing.resized(imgsz)
     pictures = calibration_pictures(int8, framing) if int8 else []

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -38,7 +39,7 @@ Model = Annotated[
     str | None,
     Option(
         metavar="NAME|FILE",
-        help="standard (the default), a name from `yolo models`, or a .safetensors, .weights or .onnx file.",
+        help="standard (default), a name from `yolo models`, hf:OWNER/NAME, or a .safetensors, .weights or .onnx file.",
     ),
 ]
 Cfg = Annotated[str | None, Option(metavar="FILE", help="The cfg of a .weights file, if it is not beside it.")]
@@ -111,12 +112,16 @@ def detector_options(context: Context) -> dict[str, Any]:
     return settings
 
 
-def make_detector(context: Context, **fixed: Any) -> "Detector":
+def make_detector(context: Context, find: Sequence[str] = (), **fixed: Any) -> "Detector":
+    """An open-vocabulary model looks for `find`, and for all that --classes and --blur name."""
     from yolocli.detector import Detector
     from yolocli.models.layers import Classifier
+    from yolocli.models.loading import open_model
 
-    model = chosen_model(context.params["model"], context.params["fast"])
-    detector = Detector(model, **detector_options(context) | fixed)
+    given, settings = context.params, detector_options(context) | fixed
+    find = [*find, *settings.get("classes", ()), *(split_names(given["blur"]) if given.get("blur") else ())]
+    model = open_model(chosen_model(given["model"], given["fast"]), settings.get("cfg"), settings.get("names"), find)
+    detector = Detector(model, **settings)
     if any(isinstance(head, Classifier) for head in detector.model.info.architecture.heads):
         raise YoloError(f"{detector.model.name} is a classifier. Train a detector from it with `yolo train --trunk`.")
     return detector

@@ -128,7 +128,8 @@ def watch(
         **{name: given[name] for name in TIMINGS if given[name] is not None},
     )
     given["classes"] = None  # each camera has its own
-    job = WatchJob(options.make_detector(context), plan, given["duration"])
+    wanted = [name for camera in chosen for name in camera.classes]
+    job = WatchJob(options.make_detector(context, wanted), plan, given["duration"])
     signal = run_job(job, display=CameraTable(job.posts))
     print_summary(job, {"Events": by_count(+job.found), "Saved": str(plan.folder / PAGE)})
     conclude(job, signal)

@@ -14,12 +14,12 @@ import torch
 
 from yolocli.engines.onnxruntime import as_images, import_onnxruntime
 from yolocli.geometry.framing import Framing
-from yolocli.models.formats.onnx import OURS
+from yolocli.models.formats.hub.layouts import Scored
+from yolocli.models.formats.onnx import OURS, OnnxModel
 from yolocli.models.model import Model
 
 
-def to_onnx(model: Model, framing: Framing) -> onnx.ModelProto:
-    """From `images` [1, 3, H, W] to `boxes` and `scores`. H and W are free unless the model needs one size."""
+def traced(model: Model, framing: Framing) -> onnx.ModelProto:
     network = model.network().fold_norms()
     width, height = framing.size
     free = None if framing.fixed else ({2: "height", 3: "width"},)
@@ -40,6 +40,13 @@ def to_onnx(model: Model, framing: Framing) -> onnx.ModelProto:
     graph = program.model_proto
     for node in graph.graph.node:
         node.ClearField("metadata_props")  # stack traces, with the paths of this machine
+    return graph
+
+
+def to_onnx(model: Model, framing: Framing) -> onnx.ModelProto:
+    """From `images` [1, 3, H, W] to `boxes` and `scores`. H and W are free unless the model needs one size."""
+    from_hub = isinstance(model, OnnxModel) and isinstance(model.layout, Scored)
+    graph = onnx.load(str(model.file)) if from_hub else traced(model, framing)
     description = {"classes": model.info.classes, "framing": asdict(framing), "conf": model.info.conf}
     onnx.helper.set_model_props(graph, {OURS: json.dumps(description)})
     return graph

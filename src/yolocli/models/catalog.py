@@ -154,8 +154,24 @@ YOLOX = {
 }
 ALIASES = {"coco": "yolox-tiny"}
 
-# It finds things by name. OWLv2 is more accurate, and takes eight times the arithmetic.
-OPEN_VOCABULARY = "hf:google/owlvit-base-patch32"
+
+class Suggestion(NamedTuple):
+    """A detector on the Hugging Face hub, under the Apache licence."""
+
+    megabytes: int
+    classes: int | None  # None if it finds things by name
+    imgsz: int
+    accuracy: str  # AP at IoU 0.5:0.95, as its authors give it
+
+
+OPEN_VOCABULARY = "hf:google/owlvit-base-patch32"  # OWLv2 is more accurate, and takes eight times the arithmetic
+HUB = {
+    "hf:ustc-community/dfine-nano-coco": Suggestion(15, 80, 640, "42.8 COCO"),
+    "hf:ustc-community/dfine-small-coco": Suggestion(42, 80, 640, "48.5 COCO"),
+    "hf:PekingU/rtdetr_v2_r50vd": Suggestion(172, 80, 640, "53.4 COCO"),
+    "hf:facebook/detr-resnet-50": Suggestion(167, 80, 800, "42.0 COCO"),
+    OPEN_VOCABULARY: Suggestion(613, None, 768, "19.3 LVIS"),
+}
 
 
 def onnx_release(name: object) -> OnnxRelease | None:

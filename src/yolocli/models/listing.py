@@ -1,17 +1,17 @@
 """What `yolo models` says of each named model."""
 
-from pathlib import Path
 from typing import TypedDict
 
 from yolocli.geometry.class_names import COCO
-from yolocli.models.catalog import ALIASES, BUNDLED, CATALOG, YOLOX, bundled_file
+from yolocli.models.catalog import ALIASES, BUNDLED, CATALOG, HUB, YOLOX, bundled_file
+from yolocli.models.formats.hub import is_converted
 
 
 class Listed(TypedDict):
     name: str
     aliases: list[str]
     bytes: int | None
-    classes: int
+    classes: int | None  # None if it finds things by name
     imgsz: int
     map: str
     iou: str  # the thresholds at which `map` is measured
@@ -19,8 +19,8 @@ class Listed(TypedDict):
     weights: str
 
 
-def download_state(path: Path) -> str:
-    return "on disk" if path.exists() else "not downloaded"
+def download_state(on_disk: bool) -> str:
+    return "on disk" if on_disk else "not downloaded"
 
 
 def with_table(name: str) -> Listed:
@@ -30,7 +30,7 @@ def with_table(name: str) -> Listed:
         size, licence, state = bundled_file(name).stat().st_size, "MIT", "bundled"
     elif entry.releases:
         release = entry.releases[0]
-        size, licence, state = release.download.size, "public domain", download_state(release.path)
+        size, licence, state = release.download.size, "public domain", download_state(release.path.exists())
     return Listed(
         name=name,
         aliases=[],
@@ -55,10 +55,25 @@ def yolox(name: str) -> Listed:
         map=entry.accuracy,
         iou="0.5:0.95",
         licence="Apache 2.0",
-        weights=download_state(entry.path),
+        weights=download_state(entry.path.exists()),
+    )
+
+
+def on_hub(name: str) -> Listed:
+    entry = HUB[name]
+    return Listed(
+        name=name,
+        aliases=[],
+        bytes=entry.megabytes * 10**6,
+        classes=entry.classes,
+        imgsz=entry.imgsz,
+        map=entry.accuracy,
+        iou="0.5:0.95",
+        licence="Apache 2.0",
+        weights=download_state(is_converted(name)),
     )
 
 
 def list_models() -> list[Listed]:
     papers = [name for name in CATALOG if name not in BUNDLED]
-    return [*map(with_table, BUNDLED), *map(yolox, YOLOX), *map(with_table, papers)]
+    return [*map(with_table, BUNDLED), *map(yolox, YOLOX), *map(with_table, papers), *map(on_hub, HUB)]

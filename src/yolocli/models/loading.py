@@ -12,7 +12,7 @@ from yolocli.geometry.class_names import COCO, read_names
 from yolocli.models.catalog import ALIASES, BUNDLED, CATALOG, bundled_file, is_name, onnx_release
 from yolocli.models.formats.darknet.files import open_darknet
 from yolocli.models.formats.darknet.weights import darknet_model
-from yolocli.models.formats.hub import is_hub, no_hub_network, open_hub
+from yolocli.models.formats.hub import is_hub, no_hub_network, open_hub, require_own_classes
 from yolocli.models.formats.onnx import no_network, open_onnx
 from yolocli.models.formats.weights import open_weights
 from yolocli.models.layers import Weighted
@@ -43,11 +43,19 @@ def random_model(name: str, int8: bool = False) -> Model:
 
 
 def require_network(model: str) -> None:
-    """For training and export, so that a model which they cannot use is not downloaded first."""
+    """So that a model which cannot be trained is not downloaded first."""
     if onnx_release(model):
         raise no_network(model)
     if not is_name(model) and is_hub(model):
         raise no_hub_network(model)
+
+
+def require_exportable(model: str, int8: bool) -> None:
+    """A hub model is exported as it was converted."""
+    if int8 or is_name(model) or not is_hub(model):
+        require_network(model)
+    else:
+        require_own_classes(model)
 
 
 def named_model(name: str) -> Model:

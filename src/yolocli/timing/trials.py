@@ -14,7 +14,9 @@ import numpy as np
 from yolocli.base.machine import allowed_cores, peak_memory
 from yolocli.detector import Detector
 from yolocli.models.catalog import BUNDLED, CATALOG, onnx_release
-from yolocli.models.loading import named_model, random_model
+from yolocli.models.formats.hub import is_hub
+from yolocli.models.loading import open_model, random_model
+from yolocli.models.model import Model
 from yolocli.timing.measures import first_frame, network_fps, pipeline_fps, stage_times
 
 PERCENTILES = (50, 95, 99)
@@ -33,9 +35,12 @@ class Trial:
         entry = CATALOG.get(self.model)
         return bool(entry and self.model not in BUNDLED and not any(one.path.exists() for one in entry.releases))
 
+    def trained(self) -> Model:
+        return open_model(self.model, self.options.get("cfg"), self.options.get("names"), find=["person"])
+
     def detector(self) -> Detector:
         int8 = self.options.get("precision") == "int8"
-        return Detector(random_model(self.model, int8) if self.random else self.model, **self.options)
+        return Detector(random_model(self.model, int8) if self.random else self.trained(), **self.options)
 
     def fill_cache(self) -> None:
         self.detector()
@@ -74,8 +79,8 @@ class Trial:
 def run_trials(trials: Sequence[Trial]) -> Iterator[dict[str, Any]]:
     """One after the other. Start-up is that of a second run, so trained models are prepared first."""
     for trial in trials:
-        if onnx_release(trial.model):
-            named_model(trial.model)  # it is downloaded here, where that can be shown
+        if onnx_release(trial.model) or is_hub(trial.model):
+            trial.trained()  # it is downloaded here, where that can be shown
     spawning = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(min(allowed_cores(), len(trials)), spawning) as pool:
         list(pool.map(Trial.fill_cache, [trial for trial in trials if not trial.random]))

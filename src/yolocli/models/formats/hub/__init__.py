@@ -10,6 +10,7 @@ from typing import NoReturn
 from yolocli.base.errors import YoloError
 from yolocli.models.formats.hub import store
 from yolocli.models.formats.hub.checkpoint import CONFIG, PREFIX, download, read_checkpoint, require_extra
+from yolocli.models.formats.hub.layouts import Scored
 from yolocli.models.formats.hub.open_vocabulary import with_names
 from yolocli.models.formats.hub.text import TEXT_ENCODER
 from yolocli.models.formats.onnx import OnnxModel, open_onnx
@@ -23,9 +24,14 @@ def is_hub(model: str | Path) -> bool:
     return str(model).startswith(PREFIX) or Path(model, CONFIG).is_file()
 
 
+def is_converted(name: str) -> bool:
+    """For a name on the hub."""
+    return store.is_ready(store.hub_entry(name.removeprefix(PREFIX)))
+
+
 def no_hub_network(name: object) -> YoloError:
     return YoloError(
-        f"{name} runs as a converted graph, which cannot be trained, exported or run by torch. "
+        f"{name} runs as a converted graph, which cannot be trained, quantised or run by torch. "
         f"To train on what it finds, run `yolo label SOURCES --model {name} -o data` and `yolo train data`."
     )
 
@@ -49,6 +55,14 @@ def converted(name: str) -> Path:
     return entry
 
 
+def require_own_classes(name: str) -> None:
+    if (converted(name) / TEXT_ENCODER).exists():
+        raise YoloError(
+            f"{name} finds things by name, which an ONNX file cannot do alone. "
+            "Run `yolo label --find` and `yolo train`, and export the model that they make."
+        )
+
+
 def open_hub(name: str, classes: Sequence[str] | None) -> OnnxModel:
     """`classes` matter only to an open-vocabulary detector."""
 
@@ -57,7 +71,9 @@ def open_hub(name: str, classes: Sequence[str] | None) -> OnnxModel:
 
     entry = converted(name)
     if not (entry / TEXT_ENCODER).exists():
-        return replace(open_onnx(entry / store.NETWORK, None, name), network=network)
+        return replace(open_onnx(entry / store.NETWORK, None, name), network=network, layout=Scored())
     if not classes:
-        raise YoloError(f'{name} finds things by name. Give the names, as in --classes "traffic cone,forklift".')
+        raise YoloError(
+            f'{name} has no classes of its own. Name them: --classes "traffic cone,forklift", or --find in yolo label.'
+        )
     return with_names(replace(open_onnx(entry / store.NETWORK, ("",), name), network=network), classes)

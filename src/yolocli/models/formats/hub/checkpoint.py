@@ -1,9 +1,11 @@
 """A detector as Transformers saves it, in the user's folder or on the hub. Only data is read from it."""
 
 import json
+import logging
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +18,8 @@ CONFIG = "config.json"
 PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "vocab.json", "merges.txt")
 WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors")
+
+log = logging.getLogger("yolocli")
 
 
 class Checkpoint(NamedTuple):
@@ -107,12 +111,14 @@ def explaining_hub_errors(name: str) -> Iterator[None]:
 def download(name: str) -> Checkpoint:
     """Into Hugging Face's own cache. The weights are fetched only if the config is that of a detector."""
     switch_off_telemetry()
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
 
-    def fetch(*patterns: str) -> Path:
-        with explaining_hub_errors(name):
+    def fetch(*patterns: str, progress: bool = False) -> Path:
+        with explaining_hub_errors(name), nullcontext() if progress else disable_progress_bars():
             return Path(snapshot_download(name.removeprefix(PREFIX), allow_patterns=list(patterns)))
 
     _, family = read_config(name, fetch(CONFIG))
     tokenizer = TOKENIZER_FILES if family.scores == "text" else ()
-    return read_checkpoint(name, fetch(CONFIG, *PROCESSOR_FILES, *WEIGHTS, *tokenizer))
+    log.info("Downloading %s to %s.", name, constants.HF_HUB_CACHE)
+    return read_checkpoint(name, fetch(CONFIG, *PROCESSOR_FILES, *WEIGHTS, *tokenizer, progress=sys.stderr.isatty()))

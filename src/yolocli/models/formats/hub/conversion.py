@@ -16,6 +16,7 @@ from huggingface_hub import constants
 from safetensors.torch import load_file, save_file
 
 from yolocli.base.errors import YoloError
+from yolocli.geometry.class_names import COCO
 from yolocli.geometry.framing import Framing
 from yolocli.models.formats.hub.checkpoint import Checkpoint
 from yolocli.models.formats.hub.networks import Embedding, Scoring, Wrapped
@@ -24,7 +25,8 @@ from yolocli.models.formats.hub.store import NETWORK
 from yolocli.models.formats.hub.text import TEXT_ENCODER, TOKENIZER
 from yolocli.models.formats.onnx import OURS
 
-PLACEHOLDER = "N/A"  # for the ids that COCO leaves out
+PLACEHOLDER = "N/A"
+COCO_IDS = 91  # of which its pictures use 80
 
 
 @contextmanager
@@ -61,10 +63,13 @@ def load_network(checkpoint: Checkpoint) -> Any:
         state_dict={name: tensor for path in checkpoint.weights for name, tensor in load_file(path).items()},
         dtype=torch.float32,
         attn_implementation="eager",
+        ignore_mismatched_sizes=True,  # they are refused below, in plainer words
         output_loading_info=True,
     )
     if missing := sorted(report["missing_keys"]):
         raise ValueError(f"its weights lack {missing[0]}")
+    if report["mismatched_keys"]:
+        raise ValueError("its weights do not fit its config")
     return network.eval()
 
 
@@ -99,6 +104,14 @@ def save_text_encoder(network: Any, source: Path, folder: Path) -> None:
     tokenizer.save(str(folder / TOKENIZER))
 
 
+def learnt_classes(id2label: dict[int, str]) -> dict[int, str]:
+    """Some configs name COCO's unused ids, such as hat and door. The model never finds those."""
+    labels = {number: str(name) for number, name in sorted(id2label.items()) if name != PLACEHOLDER}
+    if len(id2label) == COCO_IDS and set(COCO) <= set(labels.values()):
+        return {number: name for number, name in labels.items() if name in COCO}
+    return labels
+
+
 def write_converted(checkpoint: Checkpoint, folder: Path) -> None:
     family, network = checkpoint.family, load_network(checkpoint)
     config = network.config
@@ -111,8 +124,9 @@ def write_converted(checkpoint: Checkpoint, folder: Path) -> None:
         save_text_encoder(network, checkpoint.folder, folder)
         graph = export(Embedding(network, preprocessing), framing, "embeddings")
     else:
-        labels = {number: str(name) for number, name in sorted(config.id2label.items()) if name != PLACEHOLDER}
-        graph = export(Scoring(network, preprocessing, list(labels), family.scores == "softmax"), framing, "scores")
+        labels = learnt_classes(config.id2label)
+        scoring = Scoring(network, preprocessing, list(labels), softmax=family.scores == "softmax")
+        graph = export(scoring, framing, "scores")
     description = {"classes": list(labels.values()), "framing": asdict(framing), "conf": family.conf}
     onnx.helper.set_model_props(graph, {OURS: json.dumps(description)})
     onnx.save(graph, folder / NETWORK)

@@ -27,7 +27,7 @@ class Wrapped(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         height, width = (torch.as_tensor(side) for side in images.shape[2:])
-        margins: Any = None
+        margins: Any = None  # tensors, where `pad` is declared to take numbers
         if self.preprocessing.canvas:
             across, down = self.preprocessing.canvas
             scale = torch.maximum(width * down, height * across)

@@ -1,30 +1,16 @@
 """OWL-ViT and OWLv2, whose classes are any names. The converted network serves all names, which enter after it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import replace
 
 from yolocli.base.errors import YoloError
 from yolocli.geometry.class_names import tidy
-from yolocli.models.formats.hub.text import TextEncoder, sigmoid, unit
+from yolocli.models.formats.hub.layouts import ByName
+from yolocli.models.formats.hub.text import TextEncoder, unit
 from yolocli.models.formats.onnx import OnnxModel
-from yolocli.models.formats.onnx.layouts import Decoded, Ours, Size
 
 PROMPTS = ("{}", "a {}", "a photo of a {}")  # their mean finds more than any one of them
 MAX_NAMES = 500
-
-
-@dataclass(frozen=True, eq=False)
-class ByName(Ours):
-    vectors: np.ndarray  # [names, D]
-
-    def decode(self, outputs: Sequence[np.ndarray], size: Size, classes: int) -> Decoded:
-        boxes, rows = outputs
-        # Not by BLAS, whose threads would go on spinning on the network's cores.
-        logits = np.einsum("nd,cd->nc", rows[:, :-1], self.vectors) + rows[:, -1:]
-        # As in Transformers, a box has only its likeliest name.
-        return boxes, np.where(logits == logits.max(1, keepdims=True), sigmoid(logits), np.float32(0))
 
 
 def with_names(model: OnnxModel, names: Sequence[str]) -> OnnxModel:
