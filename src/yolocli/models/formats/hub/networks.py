@@ -21,25 +21,25 @@ class Wrapped(nn.Module):
         self.register_buffer("mean", torch.tensor(preprocessing.mean).view(1, 3, 1, 1))
         self.register_buffer("std", torch.tensor(preprocessing.std).view(1, 3, 1, 1))
 
-    def predict(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    def predict(self, pixels: Tensor, **masking: Tensor) -> tuple[Tensor, Tensor]:
         """Centres and sizes from 0 to 1, and a row for each of those boxes."""
         raise NotImplementedError
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         height, width = (torch.as_tensor(side) for side in images.shape[2:])
-        margins: Any = None  # tensors, where `pad` is declared to take numbers
+        pixels, masking = (images - self.mean) / self.std, {}
         if self.preprocessing.canvas:
             across, down = self.preprocessing.canvas
             scale = torch.maximum(width * down, height * across)
-            padded_width, padded_height = scale // down, scale // across
-            # DETR masks its padding, which is the same as leaving it out.
-            if self.network.config.model_type != "detr":
-                margins = (0, padded_width - width, 0, padded_height - height)
-            width, height = padded_width, padded_height
-        if margins and self.preprocessing.pads_first:
-            images, margins = functional.pad(images, margins), None
-        pixels = (images - self.mean) / self.std
-        boxes, rows = self.predict(functional.pad(pixels, margins) if margins else pixels)
+            margins: Any = (0, scale // down - width, 0, scale // across - height)
+            width, height = scale // down, scale // across
+            if self.preprocessing.pads_first:
+                pixels = (functional.pad(images, margins) - self.mean) / self.std
+            else:
+                pixels = functional.pad(pixels, margins)
+            if self.network.config.model_type == "detr":  # the others take no notice of a mask
+                masking["pixel_mask"] = functional.pad(torch.ones_like(images[:, 0]), margins)
+        boxes, rows = self.predict(pixels, **masking)
         corners = torch.cat((boxes[..., :2] - boxes[..., 2:] / 2, boxes[..., :2] + boxes[..., 2:] / 2), -1)
         return corners * torch.stack((width, height, width, height)).float(), rows
 
@@ -51,8 +51,8 @@ class Scoring(Wrapped):
         super().__init__(network, preprocessing)
         self.class_ids, self.softmax = torch.tensor(class_ids), softmax
 
-    def predict(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        outputs = self.network(pixel_values=pixels, return_dict=True)
+    def predict(self, pixels: Tensor, **masking: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = self.network(pixel_values=pixels, **masking, return_dict=True)
         scores = outputs.logits.softmax(-1) if self.softmax else outputs.logits.sigmoid()
         return outputs.pred_boxes, scores.index_select(2, self.class_ids)
 
@@ -60,7 +60,7 @@ class Scoring(Wrapped):
 class Embedding(Wrapped):
     """OWL without its text encoder. A box's logit for a name is its row times the name's vector with a 1 appended."""
 
-    def predict(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    def predict(self, pixels: Tensor, **masking: Tensor) -> tuple[Tensor, Tensor]:
         grid, _ = self.network.image_embedder(pixels, interpolate_pos_encoding=True)  # [1, rows, columns, D]
         features, head = grid.flatten(1, 2), self.network.class_head
         rows = torch.cat((functional.normalize(head.dense0(features), dim=-1), head.logit_shift(features)), -1)
