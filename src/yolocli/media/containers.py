@@ -6,7 +6,6 @@ import os
 from collections.abc import Generator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import av
@@ -23,8 +22,6 @@ PLAYLIST_FORMATS = ("hls", "dash")
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS + 8192 * 64)}  # it counts each row's padding too
 # Where an MPEG-TS goes on under other track numbers, as joined recordings do, it is still the same track.
 INPUT_OPTIONS = DECODER_OPTIONS | {"merge_pmt_versions": "1"}
-# PyAV 18 refuses a file whose tags are not UTF-8, unless told so. 19 takes them, and has no such option.
-ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 # A playlist on disk that has no end mark is a recording that broke off: read all of it, and wait for no more.
 FILE_OPTIONS = {"live_start_index": "0", "m3u8_hold_counters": "2"}
 LATE_TRACK_FORMATS = ("mpegts", "mpeg")  # these may declare a track anywhere, and PyAV passes over a late one's packets
@@ -90,10 +87,10 @@ def redirected(url: str) -> str:
 def open_url(url: str) -> InputContainer:
     options = INPUT_OPTIONS | NETWORK_OPTIONS | connection_options()
     if not url.lower().startswith("http"):
-        return av.open(url, options=options, timeout=(2 * TIMEOUT, TIMEOUT), **ANY_TAGS)
+        return av.open(url, options=options, timeout=(2 * TIMEOUT, TIMEOUT))
     no_playlist = {"format_whitelist": ",".join(av.formats_available - set(PLAYLIST_FORMATS))}
     try:
-        return av.open(url, options=options | no_playlist, timeout=(2 * TIMEOUT, TIMEOUT), **ANY_TAGS)
+        return av.open(url, options=options | no_playlist, timeout=(2 * TIMEOUT, TIMEOUT))
     except av.FFmpegError as error:
         if error.errno != errno.EINVAL:  # what a format that is not on the list gives
             raise
@@ -104,19 +101,19 @@ def open_playlist(url: str, options: dict[str, str]) -> InputContainer:
     playlist = redirected(url)
     if not playlist.lower().startswith("https"):
         with suppress(av.InvalidDataError):  # its segments may still need certificates
-            return av.open(url, options=options, timeout=SEGMENT_TIMEOUT, **ANY_TAGS)
+            return av.open(url, options=options, timeout=SEGMENT_TIMEOUT)
     options = options | {"http_persistent": "0", "http_multiple": "0"}  # these need FFmpeg's own connections
-    return av.open(playlist, options=options, timeout=SEGMENT_TIMEOUT, io_open=Segment, **ANY_TAGS)
+    return av.open(playlist, options=options, timeout=SEGMENT_TIMEOUT, io_open=Segment)
 
 
 def open_file(address: str, find_sound_until: float) -> InputContainer:
     # The prefix keeps a colon in the name from being a protocol, and a playlist from reaching the network.
     local, options = "fd:" if address == STANDARD_INPUT else f"file:{address}", INPUT_OPTIONS | FILE_OPTIONS
-    container = av.open(local, options=options, **ANY_TAGS)
+    container = av.open(local, options=options)
     may_have_late_sound = container.format.name in LATE_TRACK_FORMATS and not container.streams.audio
     if find_sound_until and may_have_late_sound and address != STANDARD_INPUT and Path(address).is_file():
         microseconds = math.ceil(min(find_sound_until, MAX_SEARCHED) * av.time_base)
-        searched = av.open(local, options=options | SEARCH_OPTIONS | {"analyzeduration": str(microseconds)}, **ANY_TAGS)
+        searched = av.open(local, options=options | SEARCH_OPTIONS | {"analyzeduration": str(microseconds)})
         if searched.streams.audio:
             container.close()
             return searched

@@ -106,8 +106,6 @@ class Demuxer:
                         self.pass_sound_on()
         except av.FFmpegError as error:
             self.failure = error.strerror
-        except IndexError:  # PyAV 18 raises it after the last packet, if a track has appeared in mid-stream
-            pass
 
     def without_outliers(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
         """Put a frame with a damaged stamp between its neighbours. A frame after a leap waits for the next."""
