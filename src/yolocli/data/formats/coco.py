@@ -84,6 +84,7 @@ def as_annotation(item: Label) -> dict[str, Any]:
     x1, y1, x2, y2 = item.box
     box = list(map(pixels, (x1, y1, x2 - x1, y2 - y1)))
     annotation = {"bbox": box, "area": pixels(box[2] * box[3]), "iscrowd": int(item.crowd)}
+    annotation["segmentation"] = []  # CVAT refuses an annotation without the key
     return annotation | {"attributes": {"difficult": True}} if item.difficult and not item.crowd else annotation
 
 
