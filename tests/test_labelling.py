@@ -25,6 +25,8 @@ from yolocli.data.splits import Splits
 from yolocli.engines.base import Engine
 from yolocli.media.sources.opening import open_source
 from yolocli.outputs.label_folder import LAYOUTS, LabelFolder
+from yolocli.runtime.labelling import label_stages
+from yolocli.runtime.result import Result
 from yolocli.runtime.sparse_frames import SparseFrames
 
 SIZE = (160, 96)
@@ -169,7 +171,8 @@ def test_later_runs_keep_corrections_and_deletions(yolo, network, layout):
 
     shutil.move("a.mp4", "moved.mp4")
     assert "Nothing is new" in yolo("label", "moved.mp4", "-o", "d", "--every", "2s", "--fast").err
-    assert yolo("label", "moved.mp4", video("other/moved.mp4", range(20, 40)), "-o", "d", "--fast").code == 0
+    ran = yolo("label", "moved.mp4", video("other/moved.mp4", range(20, 40)), "-o", "d", "--fast")
+    assert (ran.code, "1 between the training and validation frames" in ran.err) == (0, True)
     after = contents(Splits(Path("d")).read("all"))
     assert before.items() <= after.items()
     assert not deleted.picture.exists()
@@ -250,6 +253,15 @@ def test_pictures_are_taken_once_and_saved_upright(yolo, network):
     assert "Nothing is new" in yolo("label", "in/x", "in/z", "-o", "in/d").err
 
 
+def test_an_object_gets_one_label_and_the_scene_around_it_none():
+    boxes = np.array([box_at(1), box_at(1), [0, 0, *SIZE], [0, 0, *SIZE], box_at(2)], np.float32)
+    found = Detections(boxes, np.linspace(0.9, 0.5, 5), np.array([0, 1, 0, 2, 0]), ("car", "van", "road"), size=SIZE)
+    result = Result(SimpleNamespace(), SimpleNamespace(size=SIZE), found)
+    for stage in label_stages(np.array([box_at(2)])):
+        (result,) = stage.process(result)
+    assert [(item.name, list(item.box)) for item in result.raw] == [("car", box_at(1)), ("road", [0, 0, *SIZE])]
+
+
 def test_non_square_pixels_are_saved_square(yolo, network):
     ffmpeg("-i", video("a.mp4", [11, 12]), "-aspect", "320:96", "-c", "copy", "wide.mp4")
     yolo("label", "wide.mp4", "-o", "d")
@@ -311,6 +323,7 @@ def test_training_holds_out_the_same_stretch_after_a_tool_has_dropped_the_split(
             shutil.copy(Path("d/images", split, image["file_name"]), Path("back", name))
             images.append(image | {"id": f"{split}{image['id']}", "file_name": name})
         annotations += [item | {"image_id": f"{split}{item['image_id']}"} for item in content["annotations"]]
+    assert all(item["segmentation"] == [] for item in annotations)  # CVAT needs the key
     Path("back/result.json").write_text(json.dumps(content | {"images": images, "annotations": annotations}))
     held_out = Splits(Path("back")).hold_out().parts["val"]
     assert [moment_of(entry.picture).time for entry in held_out] == times("d", "val") == [35, 36, 37, 38]

@@ -1,11 +1,12 @@
 """`yolo label`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Context, Option
 
-from yolocli.base.errors import YoloError
+from yolocli.base.errors import YoloError, refuse_both
 from yolocli.cli import options
 from yolocli.cli.console import by_count, console, print_facts
 from yolocli.geometry.class_names import split_names
@@ -29,9 +30,11 @@ def make_teacher(context: Context) -> "Detector":
 def summarise(job: "LabellingJob") -> None:
     from yolocli.cli.running import print_summary
 
-    filed, found = job.folder.filed, job.tally.detections
+    filed, found, folder = job.folder.filed, job.tally.detections, shlex.quote(str(job.path))
     splits = ", ".join(f"{count:,} {split}" for split, count in filed.items())
     saved = {"Saved": f"{splits} pictures in {job.path}, as {job.folder.layout}"} if filed else {}
+    if job.folder.left_out:
+        saved["Left out"] = f"{job.folder.left_out:,} between the training and validation frames, as too like both"
     if job.tally.frames:
         advice = "" if found else ". Try a lower --conf, another --model, or --find"
         print_summary(job, {"Labels": f"{by_count(found)}{advice}", **saved})
@@ -40,9 +43,11 @@ def summarise(job: "LabellingJob") -> None:
     elif not job.tally.failures and not job.stopped_early:
         console.print(f"Nothing is new: {job.path} has had these pictures already.")
     if job.stopped_early:
-        console.print(f"The same command, with -o {job.path}, goes on with the rest.")
+        console.print(f"The same command, with -o {folder}, goes on with the rest.")
     elif filed:
-        console.print(f"They are model-labelled. Correct what is wrong, then run: yolo train {job.path}")
+        console.print(
+            f"They are model-labelled. Correct what is wrong, then run: yolo train {shlex.quote(str(job.path))}"
+        )
 
 
 def label(
@@ -100,8 +105,7 @@ def label(
     from yolocli.jobs.videos import camera_or_name
     from yolocli.outputs.label_folder import check_folder
 
-    if find is not None and classes is not None:
-        raise YoloError("--find and --classes both name the classes. Give one of them.")
+    refuse_both({"--find": find is not None, "--classes": classes is not None})
     if merge and (len(sources) > 1 or every or limit):
         raise YoloError("--merge takes all the pictures of one data set. Give one, without --every or --max.")
     folder, all_found = output or free_name(FOLDER), True

@@ -71,6 +71,7 @@ class LabelFolder:
         self.layout: str = header.get("layout", layout or usual_layout)
         self.classes: Sequence[str] = header.get("classes", ())
         self.filed: dict[str, int] = {}  # pictures by split, in this run
+        self.left_out = 0  # frames on the border between two splits
 
     def earlier(self) -> Splits | None:
         """The data set as it is now, with the user's changes."""
@@ -132,6 +133,7 @@ class LabelFolder:
                         if not os.path.lexists(folder / name):
                             (self.waiting / name).rename(folder / name)
                     self.filed[split] = self.filed.get(split, 0) + len(pictures)
+            self.left_out += sum(picture.name not in chosen for picture, _ in waiting)
             shutil.rmtree(self.waiting)
 
     def close(self) -> None:
