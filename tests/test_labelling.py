@@ -119,6 +119,12 @@ def test_frames_that_differ_are_labelled_and_the_last_stretch_is_for_validation(
     assert labels[:3] == [[], [("car", box_at(0))], [("car", box_at(1))]]
 
 
+def test_a_run_that_finds_nothing_does_not_advise_training(yolo, network):
+    said = yolo("label", video("a.mp4", range(3)), "-o", "d", "--classes", "dog").err
+    assert "In a new folder, try a lower --conf" in said
+    assert "yolo train" not in said
+
+
 def test_a_shaking_camera_gives_nothing_new(yolo, network):
     with av.open("a.mp4", "w") as container:
         track = container.add_stream("libx264", 1, {"qp": "0"}, width=SIZE[0], height=SIZE[1])

@@ -36,15 +36,15 @@ def summarise(job: "LabellingJob") -> None:
     if job.folder.left_out:
         saved["Left out"] = f"{job.folder.left_out:,} between the training and validation frames, as too like both"
     if job.tally.frames:
-        advice = "" if found else ". Try a lower --conf, another --model, or --find"
+        advice = "" if found else ". In a new folder, try a lower --conf, another --model, or --find"
         print_summary(job, {"Labels": f"{by_count(found)}{advice}", **saved})
     elif saved:
         print_facts(saved)
     elif not job.tally.failures and not job.stopped_early:
-        console.print(f"Nothing is new: {job.path} has had these pictures already.")
+        console.print(f"Nothing is new: {job.path} has had these pictures. To label them anew, give another -o.")
     if job.stopped_early:
         console.print(f"The same command, with -o {folder}, goes on with the rest.")
-    elif filed:
+    elif filed and (found or not job.tally.frames):
         console.print(
             f"They are model-labelled. Correct what is wrong, then run: yolo train {shlex.quote(str(job.path))}"
         )
