@@ -4,7 +4,6 @@ import os
 import sys
 from pathlib import Path
 
-import numpy as np
 import onnx
 import pytest
 import torch
@@ -50,17 +49,16 @@ def test_onnx_runtime_without_cuda_goes_on_with_the_cpu(monkeypatch):
 @pytest.fixture
 def broken_kernels(monkeypatch):
     """OpenVINO's boxes are nonsense in 8 and 16 bits. Gives the engines that were checked."""
-    make_runner, candidates_of, checked = openvino.OpenVinoEngine.make_runner, precision.candidates_of, []
+    answer_of, checked = precision.answer_of, []
 
-    def make_broken(engine, shape, parallel):
-        runner = make_runner(engine, shape, parallel)
-        if engine.precision != "float32":
-            runner.forward = lambda picture, forward=runner.forward: [np.flip(part, 0) for part in forward(picture)]
-        return runner
+    def broken_answer(engine):
+        checked.append(engine)
+        answer = answer_of(engine)
+        return answer if engine.precision == "float32" else answer._replace(boxes=answer.boxes[::-1])
 
     monkeypatch.setenv("YOLO_CACHE", "cache")
-    monkeypatch.setattr(openvino.OpenVinoEngine, "make_runner", make_broken)
-    monkeypatch.setattr(precision, "candidates_of", lambda *given: checked.append(given[0]) or candidates_of(*given))
+    for module in (precision, openvino):
+        monkeypatch.setattr(module, "answer_of", broken_answer)
     return checked
 
 
@@ -73,6 +71,11 @@ def test_int8_that_fails_is_found_out_once_and_stepped_down_from(yolo, broken_ke
         assert all(words in said for words in ("int8 gives wrong results", "OpenVINO float32"))
         assert len(broken_kernels) == 2  # the engine and its reference
     yolo(*QUICK, "--model", "m.safetensors", "--precision", "int8").refused("wrong results")
+
+
+def test_standard_is_checked_by_the_answer_that_comes_with_it(broken_kernels):
+    assert Detector(device="cpu").engine.precision == "float32"
+    assert len(broken_kernels) == 1
 
 
 def test_bfloat16_that_fails_is_stepped_down_from(broken_kernels, monkeypatch):

@@ -45,6 +45,7 @@ class Detector:
         device: "auto", "cpu", "cuda" or "cuda:N".
         engine: "auto", "openvino", "torch" or "onnxruntime".
         precision: "auto" for the fastest that keeps the model's accuracy, "float32" or "int8".
+        calibration: for "int8" with a model that has no ranges for it, video or picture files like the frames to come.
     """
 
     def __init__(
@@ -61,6 +62,7 @@ class Detector:
         device: str = "auto",
         engine: str = "auto",
         precision: str = "auto",
+        calibration: str | Path | Iterable[str | Path] = (),
     ) -> None:
         wanted = None if classes is None else [classes] if isinstance(classes, str) else list(classes)
         self.model = model if isinstance(model, Model) else open_model(model, cfg, names, wanted)
@@ -72,7 +74,8 @@ class Detector:
                 raise YoloError(f"{name} is {value:g}. Use a number from 0 to 1.")
         self.framing = info.framing.resized(imgsz)
         self._wanted = None if wanted is None else np.array(class_numbers(wanted, self.classes), int)
-        self.engine = open_engine(self.model, device, engine, precision, self.framing)
+        files = [Path(file) for file in ([calibration] if isinstance(calibration, str | Path) else calibration)]
+        self.engine = open_engine(self.model, device, engine, precision, self.framing, files)
         self.tile = tile
         if tile:
             self.engine = TiledEngine(self.engine)

@@ -107,7 +107,7 @@ def count(
     plan = CountPlan(found, places, every or 60, output, not no_save, video, overwrite, show, options.excerpt(context))
     if options.chosen_model(model, fast) == "standard" and not tile:
         imgsz = imgsz or STANDARD_IMGSZ
-    job = CountJob(options.make_detector(context, imgsz=imgsz), plan, duration)
+    job = CountJob(options.make_detector(context, sources=found, imgsz=imgsz), plan, duration)
     signal = run_job(job)
     if job.tally.frames:
         saved = {"Table": job.table_file, "Chart": job.chart_file, "Video": job.tally.last_saved}

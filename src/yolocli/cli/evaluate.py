@@ -64,7 +64,8 @@ def evaluate(
     chosen = choose_split(data, split)
     report_problems(chosen.dataset.problems)
     check_objects(chosen, data)
-    detector = options.make_detector(context, chosen.dataset.classes, conf=EVAL_CONF)
+    pictures = (sample.path for sample in chosen.dataset.samples)
+    detector = options.make_detector(context, chosen.dataset.classes, pictures, conf=EVAL_CONF)
     conf = max(detector.model.info.conf if conf is None else conf, EVAL_CONF)
     if mistakes:
         from yolocli.evaluation.mistake_folder import make_folder

@@ -61,7 +61,7 @@ def find(
     within = Area(parse_places(Zone, zone), parse_places(Zone, ignore))
     found, all_found = video_sources(sources, output or FOLDER)
     plan = FindPlan(found, output, not no_save, overwrite, skip_existing)
-    detector = options.make_detector(context)
+    detector = options.make_detector(context, sources=found)
     search = Search(detector.conf, detector.resolution, 2 if min_time is None else min_time, within, every_frame)
     job = FindJob(detector, plan, search, report)
     signal = run_job(job)

@@ -1,6 +1,7 @@
 """`yolo label`."""
 
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -16,15 +17,15 @@ if TYPE_CHECKING:
     from yolocli.jobs.label import LabellingJob
 
 
-def make_teacher(context: Context) -> "Detector":
+def make_teacher(context: Context, sources: Iterable[object]) -> "Detector":
     given = context.params
     if given["find"] is None:
-        return options.make_detector(context)
+        return options.make_detector(context, sources=sources)
     from yolocli.models.catalog import OPEN_VOCABULARY
 
     if not given["model"] and not given["fast"]:
         given["model"] = OPEN_VOCABULARY
-    return options.make_detector(context, classes=split_names(given["find"]))
+    return options.make_detector(context, sources=sources, classes=split_names(given["find"]))
 
 
 def summarise(job: "LabellingJob") -> None:
@@ -114,12 +115,14 @@ def label(
         original = Original(Path(sources[0]), output, layout)
         check_folder(folder, layout)
         report_problems(original.dataset.problems)
-        job = MergeJob(make_teacher(context), original, folder, layout)
+        job = MergeJob(
+            make_teacher(context, (sample.path for sample in original.dataset.samples)), original, folder, layout
+        )
     else:
         check_folder(folder, layout)
         inputs, all_found = find_inputs(sources, folder)
         plan = LabelPlan([camera_or_name(item.name) for item in inputs], folder, layout, every or EVERY, limit)
-        job = LabelJob(make_teacher(context), plan)
+        job = LabelJob(make_teacher(context, (item.name for item in inputs)), plan)
     signal = run_job(job, display=Monitor(job.tally, skims=True))
     summarise(job)
     conclude(job, signal, all_found)

@@ -1,8 +1,9 @@
 """Options that several commands share."""
 
 import math
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -112,8 +113,13 @@ def detector_options(context: Context) -> dict[str, Any]:
     return settings
 
 
-def make_detector(context: Context, find: Sequence[str] = (), **fixed: Any) -> "Detector":
-    """An open-vocabulary model looks for `find`, and for all that --classes and --blur name."""
+def make_detector(
+    context: Context, find: Sequence[str] = (), sources: Iterable[object] = (), **fixed: Any
+) -> "Detector":
+    """An open-vocabulary model looks for `find`, and for all that --classes and --blur name.
+
+    For int8, a model may be calibrated on those of the `sources` that are files.
+    """
     from yolocli.detector import Detector
     from yolocli.models.layers import Classifier
     from yolocli.models.loading import open_model
@@ -121,6 +127,8 @@ def make_detector(context: Context, find: Sequence[str] = (), **fixed: Any) -> "
     given, settings = context.params, detector_options(context) | fixed
     find = [*find, *settings.get("classes", ()), *(split_names(given["blur"]) if given.get("blur") else ())]
     model = open_model(chosen_model(given["model"], given["fast"]), settings.get("cfg"), settings.get("names"), find)
+    if settings.get("precision") == "int8":
+        settings["calibration"] = [name for name in map(str, sources) if os.path.isfile(name)]  # noqa: PTH113
     detector = Detector(model, **settings)
     if any(isinstance(head, Classifier) for head in detector.model.info.architecture.heads):
         raise YoloError(f"{detector.model.name} is a classifier. Train a detector from it with `yolo train --trunk`.")

@@ -4,6 +4,8 @@ import logging
 import os
 import re
 import warnings
+from collections.abc import Sequence
+from pathlib import Path
 
 from yolocli.base.errors import YoloError
 from yolocli.base.machine import has_nvidia_driver
@@ -62,7 +64,10 @@ def is_installed(package: str) -> bool:
     return any(distributions(name=package))
 
 
-def open_engine(model: Model, device: str, engine: str, precision: str, framing: Framing) -> Engine:
+def open_engine(
+    model: Model, device: str, engine: str, precision: str, framing: Framing, calibration: Sequence[Path] = ()
+) -> Engine:
+    """`calibration` are the files that a model without ranges of its own is calibrated on, for int8."""
     for kind, value, choices in (("engine", engine, ENGINES), ("precision", precision, PRECISIONS)):
         if value not in choices:
             raise YoloError(f"Unknown {kind} '{value}'. Use {', '.join(choices)}.")
@@ -79,15 +84,15 @@ def open_engine(model: Model, device: str, engine: str, precision: str, framing:
         engine = "openvino" if device == "cpu" else "onnxruntime" if is_onnx else "torch"
     if precision == "int8" and engine != "openvino" and not simulates_int8:
         raise YoloError("Only OpenVINO, on the CPU, runs int8. Leave out --precision, or --engine and --device.")
-    if precision == "int8" and not model.info.input_ranges:
-        raise YoloError(f"{model.name} is not calibrated for int8. Use --fast, or see `yolo export --int8`.")
+    if simulates_int8 and not model.info.input_ranges:
+        raise YoloError(f"torch simulates int8 only for models like `fast`, and not {model.name}. Leave out --engine.")
 
     if engine == "openvino":
         if device != "cpu":
             raise YoloError(f"OpenVINO does not run on '{device}'. Leave out --engine, or use --device cpu.")
         from yolocli.engines.openvino import open_openvino
 
-        return open_openvino(model, framing, precision)
+        return open_openvino(model, framing, precision, calibration)
     if engine == "onnxruntime":
         if not isinstance(model, OnnxModel):
             raise YoloError("ONNX Runtime runs only .onnx files. Make one with `yolo export`, or leave out --engine.")

@@ -44,7 +44,7 @@ def is_whole(entry: Path) -> bool:
 
 
 @contextmanager
-def cached(weights: Path, variant: str, build: Callable[[Path], None]) -> Iterator[Path]:
+def cached(weights: Path, variant: str, build: Callable[[Path], None], notice: str = "") -> Iterator[Path]:
     """A folder that `build` has filled, now or in an earlier run. A cache that is read-only costs only time."""
     entry = cache_folder() / "engines" / fingerprint(weights, variant)
     existed = os.access(entry, os.F_OK)
@@ -55,7 +55,7 @@ def cached(weights: Path, variant: str, build: Callable[[Path], None]) -> Iterat
         return
     if existed:
         shutil.rmtree(entry, ignore_errors=True)
-    log.info("Preparing %s for this machine. Later runs skip this.", weights.name)
+    log.info("%s", notice or f"Preparing {weights.name} for this machine. Later runs skip this.")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         build(Path(scratch))
         with suppress(OSError):

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from yolocli.engines.base import Runner
-from yolocli.engines.precision import note_step_down, works_here
+from yolocli.engines.precision import answer_of, note_step_down, works_here
 from yolocli.engines.scaling import Layout, Scaler, Stored, plainly_stored
 from yolocli.engines.torch import TorchEngine
 from yolocli.geometry.framing import Framing, Placement
@@ -204,7 +204,7 @@ def open_cuda(model: Model, framing: Framing, device: str, exact: bool) -> CudaE
     """In float16, unless that fails here, as it has on GTX 16xx cards. This check is untested on a GPU."""
     engine = CudaEngine(model, framing, device, exact)
     machine = f"{engine.device} {torch.__version__}"
-    if exact or works_here(engine, model, machine, lambda: TorchEngine(model, framing)):
+    if exact or works_here(engine, model, machine, lambda: answer_of(TorchEngine(model, framing))):
         return engine
     note_step_down(engine, model)
     return CudaEngine(model, framing, device, exact=True)

@@ -3,14 +3,13 @@
 import logging
 from collections.abc import Callable
 from contextlib import closing
+from typing import NamedTuple
 
 import numpy as np
 
 from yolocli.engines.base import Engine
 from yolocli.engines.cache import remembered
 from yolocli.geometry.boxes import iou
-from yolocli.geometry.selection import Candidates
-from yolocli.media.frame import Frame
 from yolocli.media.sources.opening import open_source
 from yolocli.models.catalog import SAMPLE_CLIP
 from yolocli.models.formats.onnx import OnnxModel
@@ -24,7 +23,18 @@ CONFIDENT = 0.5
 log = logging.getLogger("yolocli")
 
 
-def agree(found: Candidates, expected: Candidates, same_order: bool) -> bool:
+class Answer(NamedTuple):
+    """What a network says of the first frame of the sample clip."""
+
+    boxes: np.ndarray  # [N, 4]
+    scores: np.ndarray  # [N, classes]
+
+    def in_brief(self) -> "Answer":
+        """With only each class's best score, which is enough to compare boxes that are in the same order."""
+        return Answer(self.boxes, self.scores.max(0, keepdims=True))
+
+
+def agree(found: Answer, expected: Answer, same_order: bool) -> bool:
     """Models that give only their best boxes may give them in another order."""
     for ours, theirs in ((found.boxes, expected.boxes), (found.scores, expected.scores)):
         if not np.isfinite(theirs).all():
@@ -41,22 +51,23 @@ def agree(found: Candidates, expected: Candidates, same_order: bool) -> bool:
     return not len(confident) or bool(np.median(iou(confident[:, None], found.boxes[None]).max(1, initial=0)) > 0.5)
 
 
-def candidates_of(engine: Engine, frame: Frame) -> Candidates:
+def answer_of(engine: Engine) -> Answer:
+    with closing(open_source(SAMPLE_CLIP)) as source:
+        frame = next(iter(source))
     runner = engine.open(frame, parallel=True)
-    return runner.infer([runner.prepare(frame)])[0]
+    (found,) = runner.infer([runner.prepare(frame)])
+    return Answer(found.boxes, found.scores)
 
 
-def works_here(engine: Engine, model: Model, machine: str, reference: Callable[[], Engine]) -> bool:
-    """Whether it agrees with the reference on a frame of the sample clip. Later runs only look up the answer.
+def works_here(engine: Engine, model: Model, machine: str, expected: Callable[[], Answer]) -> bool:
+    """Whether its answer is the expected one. Later runs only look that up.
 
     `machine` names the hardware and the libraries, so that a change of either brings a new check.
     """
 
     def compare() -> bool:
-        with closing(open_source(SAMPLE_CLIP)) as source:
-            frame = next(iter(source))
         same_order = not isinstance(model, OnnxModel) or model.layout.every_cell
-        return agree(candidates_of(engine, frame), candidates_of(reference(), frame), same_order)
+        return agree(answer_of(engine), expected(), same_order)
 
     return model.file is None or remembered(model.file, f"{engine} {machine} {model.info.architecture}", compare)
 

@@ -1,16 +1,14 @@
-"""A spread of a user's pictures, as a network takes them."""
+"""The pictures that `yolo export --int8` calibrates on."""
 
-import itertools
-import math
-from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 
 from yolocli.base.addresses import is_url
 from yolocli.base.errors import YoloError
+from yolocli.engines.calibration import pictures_of
 from yolocli.geometry.framing import Framing
 from yolocli.jobs.inputs import DEFAULT_FOLDER, expand
-from yolocli.media.sources.opening import open_source
 
 PICTURES = 64
 
@@ -19,11 +17,4 @@ def calibration_pictures(argument: str, framing: Framing) -> list[np.ndarray]:
     inputs, problems = expand([argument], DEFAULT_FOLDER)
     if problems or is_url(argument):
         raise YoloError(f"There is no video or picture to calibrate on in {argument}. Give files like those to come.")
-    chosen = inputs[:: math.ceil(len(inputs) / PICTURES)]
-    share, pictures = PICTURES // len(chosen), []
-    for item in chosen:
-        with closing(open_source(item.name, sound=False)) as source:
-            step = max((source.total or 0) // share, 1)
-            frames = itertools.islice(source, 0, (share - 1) * step + 1, step)
-            pictures += [frame.as_input(framing)[0] for frame in frames]
-    return pictures
+    return list(pictures_of([Path(str(item.name)) for item in inputs], framing, PICTURES))

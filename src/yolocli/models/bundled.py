@@ -2,12 +2,14 @@
 
 from yolocli.models.layers import Architecture, Conv, Grid, MaxPool, Route, Shortcut, Upsample
 
+BACKBONE = "mobilenetv3_large_100.ra_in1k"  # `standard`'s
+
 
 def predict(classes: int, size: int) -> tuple[Conv, Grid]:
     return Conv(4 + classes, size, activation="linear", norm=False), Grid(classes)
 
 
-def standard(classes: int, backbone: str = "mobilenetv3_large_100.ra_in1k") -> Architecture:
+def standard(classes: int, backbone: str = BACKBONE) -> Architecture:
     """An ImageNet backbone under a top-down head that predicts at three scales, as YOLOv3's does."""
     layers = (
         Conv(192, 1),

@@ -40,7 +40,9 @@ class Trial:
 
     def detector(self) -> Detector:
         int8 = self.options.get("precision") == "int8"
-        return Detector(random_model(self.model, int8) if self.random else self.trained(), **self.options)
+        return Detector(
+            random_model(self.model, int8) if self.random else self.trained(), calibration=self.video, **self.options
+        )
 
     def fill_cache(self) -> None:
         self.detector()

@@ -34,7 +34,7 @@ def set_kernel(layer: ov.Node, whole: np.ndarray, steps: np.ndarray) -> None:
     layer.input(1).replace_source_output(kernel.output(0))
 
 
-def quantise_table(graph: ov.Model, info: ModelInfo) -> None:
+def quantise_table(graph: ov.Model, info: ModelInfo) -> ov.Model:
     """The table's layers, by the one range for each that training found. `models/quantise.py` simulates this."""
     names = [f"layers.{row}.conv" for row, layer in enumerate(info.architecture.layers) if isinstance(layer, Weighted)]
     ranges = dict(zip(names, info.input_ranges, strict=True))
@@ -44,6 +44,7 @@ def quantise_table(graph: ov.Model, info: ModelInfo) -> None:
             ends = [floats(end) for end in with_level_at_zero(*ranges[name])]
             layer.input(0).replace_source_output(ops.fake_quantize(layer.input_value(0), *ends, *ends, 256).output(0))
             set_kernel(layer, *in_steps(kernel.reshape(-1, *kernel.shape[2:]) if kernel.ndim == 5 else kernel))
+    return graph
 
 
 def layers_that_bear_int8(graph: ov.Model) -> list[ov.Node]:
@@ -62,10 +63,9 @@ def layers_that_bear_int8(graph: ov.Model) -> list[ov.Node]:
 
 
 def measure_ranges(graph: ov.Model, pictures: Iterable[np.ndarray]) -> Ranges:
-    """Over these [H, W, 3] bytes, for the layers that bear int8. Empty if there are none."""
+    """Over these [H, W, 3] bytes, for the layers that bear int8."""
     graph = graph.clone()
-    if not (layers := layers_that_bear_int8(graph)):
-        return {}
+    layers = layers_that_bear_int8(graph)
     reductions = (ops.reduce_min, ops.reduce_max, ops.reduce_mean)
     outputs = [ops.concat([reduce(layer.input_value(0), [2, 3]) for reduce in reductions], 0) for layer in layers]
     probe = taking_bytes(ov.Model(outputs, graph.get_parameters()))
@@ -96,11 +96,12 @@ def input_levels(kernel: np.ndarray, low: np.ndarray, high: np.ndarray, padded: 
     return balance * (finest / balance).max(), zero.round()
 
 
-def quantise_channels(graph: ov.Model, ranges: Ranges) -> None:
+def quantise_channels(graph: ov.Model, ranges: Ranges) -> ov.Model:
     """By a range for each channel, which networks with depthwise convolutions need."""
     for layer in nodes(graph, "Convolution"):
         if layer.get_friendly_name() in ranges:
             quantise_layer(layer, *ranges[layer.get_friendly_name()].astype(float))
+    return graph
 
 
 def quantise_layer(layer: ov.Node, low: np.ndarray, high: np.ndarray, mean: np.ndarray) -> None:

@@ -113,6 +113,12 @@ def convolve_before_upsampling(graph: ov.Model) -> None:
         end.replace(ops.add(ops.add(halves[1], per_channel(shift)), upsampled).output(0))
 
 
+def with_best_scores(graph: ov.Model) -> ov.Model:
+    """A third output has each box's best score, so that Python need not read every class of every box."""
+    boxes, scores = (result.input_value(0) for result in graph.get_results())
+    return ov.Model([boxes, scores, ops.reduce_max(scores, [2]).output(0)], graph.get_parameters())
+
+
 def normalised_in_rows(pictures: ov.Node, scale: np.ndarray, shift: np.ndarray) -> ov.Node:
     """[B, H, W, 3] bytes as floats. With the colours as an axis, OpenVINO would sort them into planes and back."""
     shape = ops.shape_of(pictures)
