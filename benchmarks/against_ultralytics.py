@@ -4,13 +4,16 @@
 
 A video is saved, and of a folder 1,000 pictures are read and none saved. For these, our whole command is set
 against the peer's loop alone. For one picture, both are whole commands. --yolox adds YOLOX-Nano, as a name or a file.
+Models are prepared and calibrated before they are timed, except in the rows that say "first run".
 """
 
 import argparse
+import os
 import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from clips import count_frames
 from peer import Cost, by_turns, our_cost, peer_cost, run, run_peer
@@ -22,8 +25,13 @@ SIZE = (384, 640)  # what the peer makes of 16:9 by default; its exports need on
 EXPORT = f"""
 os.chdir(sys.argv[1])
 YOLO("yolo26n.yaml").save("yolo26n.pt")
-for format in ("onnx", "openvino"):
-    YOLO("yolo26n.pt").export(format=format, imgsz={SIZE})
+YOLO("yolo26n.pt").export(format="onnx", imgsz={SIZE})
+# Its own export to OpenVINO calls torch.jit.trace, which torch 2.16 lacks. So its folder is made from the ONNX file.
+import onnx, openvino, yaml
+openvino.save_model(openvino.convert_model("yolo26n.onnx"), "yolo26n_openvino_model/yolo26n.xml", False)
+metadata = {{entry.key: entry.value for entry in onnx.load("yolo26n.onnx").metadata_props}}
+with open("yolo26n_openvino_model/metadata.yaml", "w") as file:
+    yaml.safe_dump(metadata, file)
 print(0)
 """
 PICTURES = 1000
@@ -31,10 +39,18 @@ PEER = "YOLO26n"
 ACCURACY = {name: CATALOG[name].accuracy for name in BUNDLED}
 ACCURACY["yolox-nano"] = f"{YOLOX['yolox-nano'].accuracy} 0.5:0.95, as published"
 PEER_ACCURACY = "40.9 COCO 0.5:0.95, as published: more accurate than ours"
+INT8, INT8_FIRST = "the same in int8", "the same, first run"
+ACCURACY |= dict.fromkeys((INT8, INT8_FIRST), "YOLO26n's, less what int8 loses: see docs/engines.md")
 
 
 def detect(*arguments: object) -> Cost:
     return our_cost("detect", "--device", "cpu", *arguments)
+
+
+def first_run(*arguments: object) -> Cost:
+    """With an empty cache."""
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, YOLO_CACHE=cache):
+        return detect(*arguments)
 
 
 def contenders(source: Path, peer: Path, folder: Path, models: dict[str, str]) -> tuple[int, dict[str, partial[Cost]]]:
@@ -50,12 +66,16 @@ def contenders(source: Path, peer: Path, folder: Path, models: dict[str, str]) -
     if is_picture(source):
         command = (peer.absolute().with_name("yolo"), "predict", f"model={folder / 'yolo26n.pt'}", f"source={source}")
         return 1, {PEER: partial(lambda: run(*command, "device=cpu", "project=.")[0]), **ours}
+    in_int8 = (source, "--model", folder / "yolo26n.onnx", "--precision", "int8")
+    detect(*in_int8, "--end", 0.1)  # calibrates
     return count_frames(source), {
         PEER: partial(peer_cost, peer, source, save=True),
         "its OpenVINO export": partial(
             peer_cost, peer, source, folder / "yolo26n_openvino_model", save=True, imgsz=SIZE
         ),
         "its ONNX export, run by us": partial(detect, source, "--model", folder / "yolo26n.onnx"),
+        INT8: partial(detect, *in_int8),
+        INT8_FIRST: partial(first_run, *in_int8),
         **ours,
     }
 
@@ -79,9 +99,12 @@ def main() -> None:
             frames, timers = contenders(source, arguments.peer, folder, models)
             costs = by_turns(arguments.rounds, timers)
             print(f"{source.name}, {frames} frames")
-            for who, (seconds, megabytes) in costs.items():
+            for who, (seconds, megabytes, *_) in costs.items():
                 speed = f"{seconds:6.2f} s {frames / seconds:6.1f} FPS {costs[PEER].seconds / seconds:5.2f}x"
                 print(f"  {who:27} {speed} {megabytes:5.1f} MB  mAP {ACCURACY.get(who, PEER_ACCURACY)}", flush=True)
+    firsts = by_turns(arguments.rounds, {name: partial(first_run, "--sample", "--model", name) for name in BUNDLED})
+    for name, cost in firsts.items():
+        print(f"The first run of {name}, on the sample clip, saved: {cost.seconds:.2f} s")
     print(f"--help: {by_turns(9, {'': partial(our_cost, '--help')})[''].seconds:.2f} s")
 
 

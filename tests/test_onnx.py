@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from media import SAMPLE, sample_picture, shared
+from media import SAMPLE, candidates, sample_picture, shared
 from onnx import TensorProto, helper, numpy_helper
 
 from yolocli import Detector
@@ -151,9 +151,9 @@ def test_a_foreign_export_in_the_cpu_s_own_precision_finds_what_float32_does():
 def test_an_export_gives_the_same_results(yolo, model):
     assert yolo("export", "--model", model, "-o", "m.onnx").code == 0
     assert str(Path(__file__).parents[1]).encode() not in Path("m.onnx").read_bytes()
-    expected = next(Detector(model, engine="torch", device="cpu").stream(SAMPLE)).candidates
+    expected = candidates(Detector(model, engine="torch", device="cpu").engine, sample_picture())
     for engine in ("onnxruntime", "openvino"):
-        found = next(Detector("m.onnx", engine=engine, device="cpu").stream(SAMPLE)).candidates
+        found = candidates(Detector("m.onnx", engine=engine, device="cpu").engine, sample_picture())
         np.testing.assert_allclose(found.boxes, expected.boxes, rtol=1e-3, atol=0.05)
         np.testing.assert_allclose(found.scores, expected.scores, atol=1e-3)
     yolo("export", "--model", model, "-o", "m.onnx").refused("--overwrite")

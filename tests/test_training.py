@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import torch
 from conftest import on_gpu
-from media import SAMPLE, sample_picture
+from media import candidates, sample_picture
 from PIL import Image
 from shapes import make_voc
 
@@ -126,7 +126,7 @@ def test_validation_runs_the_model_that_users_get(yolo, monkeypatch, no_curves):
     assert yolo("train", data, "--fast", "--epochs", 0.1, "--batch", 2, "--imgsz", 64, "--device", "cpu").code == 0
     saved = Detector("runs/train/best.safetensors", device="cpu", engine="torch", precision="int8")
     kept = [detector for detector in detectors if detector.model.info.input_ranges == saved.model.info.input_ranges]
-    validated, released = (next(detector.stream(SAMPLE)).candidates for detector in (kept[-1], saved))
+    validated, released = (candidates(detector.engine, sample_picture()) for detector in (kept[-1], saved))
     np.testing.assert_array_equal(validated.boxes, released.boxes)
     shifts = read_checkpoint(Path("runs/train"))[1].shifts
     np.testing.assert_allclose(logit(validated.scores) + shifts, logit(released.scores), atol=1e-4)
@@ -135,7 +135,9 @@ def test_validation_runs_the_model_that_users_get(yolo, monkeypatch, no_curves):
 def test_torch_s_int8_agrees_with_openvino_s(fast):
     simulator, exact = (Detector("fast", device="cpu", engine="torch", precision=kind) for kind in ("int8", "auto"))
     assert (str(simulator.engine), str(exact.engine)) == ("torch simulated int8", "torch float32")
-    real, simulated, unrounded = (next(detector.stream(SAMPLE)).candidates for detector in (fast, simulator, exact))
+    real, simulated, unrounded = (
+        candidates(detector.engine, sample_picture()) for detector in (fast, simulator, exact)
+    )
     assert np.abs(simulated.scores - real.scores).mean() < 0.5 * np.abs(unrounded.scores - real.scores).mean()
     assert iou(simulated.boxes, real.boxes)[real.scores.max(1) > 0.1].min() > 0.95
 
@@ -279,7 +281,7 @@ def test_a_transformer_is_a_backbone_and_a_teacher(narrow):
     assert len(student.state.objective.adapters) == 4
     assert next(student.train()).losses["features"] > 0
     converted, plain = (
-        next(Detector("vit/last.safetensors", device="cpu", engine=engine).stream(SAMPLE)).candidates
+        candidates(Detector("vit/last.safetensors", device="cpu", engine=engine).engine, sample_picture())
         for engine in ("openvino", "torch")
     )
     torch.testing.assert_close(converted.boxes, plain.boxes, rtol=0, atol=0.05)
