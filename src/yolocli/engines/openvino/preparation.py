@@ -20,8 +20,7 @@ def converted(model: Model) -> ov.Model:
     fixed_size = model.info.framing.size if model.info.framing.fixed else None
     # Folding the norms in torch, in place, saves a copy of a large network's weights.
     graph = from_bundled_outline(model) or from_torch(model.network().fold_norms(), fixed_size)
-    if not model.info.input_ranges:  # which are for the table's layers as they stand
-        convolve_before_upsampling(graph)
+    convolve_before_upsampling(graph)
     return with_best_scores(graph)
 
 
