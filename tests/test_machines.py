@@ -78,6 +78,15 @@ def test_standard_is_checked_by_the_answer_that_comes_with_it(broken_kernels):
     assert len(broken_kernels) == 1
 
 
+def test_a_precision_that_cannot_be_compiled_is_stepped_down_from(monkeypatch):
+    def no_kernel(*given):
+        raise RuntimeError("object is not initialized")
+
+    monkeypatch.setenv("YOLO_CACHE", "cache")
+    monkeypatch.setattr(openvino, "compile_model", no_kernel)
+    assert Detector("fast", device="cpu").engine.precision == "float32"
+
+
 def test_bfloat16_that_fails_is_stepped_down_from(broken_kernels, monkeypatch):
     compile_model = openvino.compile_model
     monkeypatch.setattr(openvino, "has_bfloat16", lambda: True)

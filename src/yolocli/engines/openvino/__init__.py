@@ -3,6 +3,7 @@
 import platform
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from yolocli.base.errors import YoloError
@@ -90,8 +91,9 @@ def open_openvino(model: Model, framing: Framing, precision: str, calibration: S
             return Answer(**read_arrays(STANDARD_INT8, "answer"))  # which spares a first run half a second
         return answer_in_floats(model, framing, graph)
 
-    if works_here(engine, model, f"{processor_name()} {processor_fact('flags')} {ov.__version__}", expected):
-        return engine
+    with suppress(RuntimeError):  # a CPU may lack a kernel. Any other cause will show again in float32.
+        if works_here(engine, model, f"{processor_name()} {processor_fact('flags')} {ov.__version__}", expected):
+            return engine
     if precision == "int8":
         raise YoloError(f"{engine} gives wrong results for {model.name} on this machine. Leave out --precision.")
     note_step_down(engine, model)
