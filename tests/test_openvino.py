@@ -16,7 +16,7 @@ from yolocli import Detector, YoloError
 from yolocli.engines import openvino
 from yolocli.engines.openvino import ranges
 from yolocli.engines.openvino.core import compile_model
-from yolocli.engines.openvino.outlines import from_bundled_outline, from_torch
+from yolocli.engines.openvino.outlines import from_bundled_outline
 from yolocli.engines.openvino.rewrites import taking_bytes
 from yolocli.engines.precision import Answer, agree, answer_of
 from yolocli.media.frame import Frame
@@ -34,7 +34,7 @@ def test_a_backbone_with_tensorflow_s_padding_converts():
     picture = cv2.resize(sample_picture(), (160, 96))[None]
     for _ in range(30):  # with batch norm's first statistics, the picture would hardly reach the output
         network(to_input(torch.tensor(picture)))
-    graph = taking_bytes(from_torch(network.eval()))
+    graph = openvino.convert(network.eval())
     boxes = compile_model(graph, list(picture.shape), streams=1, bfloat16=False)(picture)[0]
     np.testing.assert_allclose(boxes, network(to_input(torch.tensor(picture)))[0], atol=0.01)
 
@@ -45,7 +45,7 @@ def test_a_network_that_openvino_cannot_convert_is_refused():
             return images.digamma()
 
     with pytest.raises(YoloError, match="--engine torch"):
-        from_torch(Uncommon())
+        openvino.convert(Uncommon())
 
 
 @pytest.mark.parametrize("name", BUNDLED)

@@ -20,7 +20,7 @@ from yolocli.engines.openvino import answer_in_floats
 from yolocli.engines.openvino.core import compile_model, ov
 from yolocli.engines.openvino.int8 import Ranges, measure_ranges, quantise_channels
 from yolocli.engines.openvino.outlines import outline_file, save_outline
-from yolocli.engines.openvino.preparation import converted
+from yolocli.engines.openvino.preparation import table_graph
 from yolocli.engines.openvino.ranges import STANDARD_INT8, describe, save_arrays
 from yolocli.engines.openvino.rewrites import taking_bytes
 from yolocli.evaluation.run import EVAL_CONF
@@ -57,7 +57,7 @@ def without_fragile_layers(graph: ov.Model, ranges: Ranges, pictures: list[np.nd
 
 def calibrate(weights: Path, files: list[Path]) -> None:
     model = open_model(weights)
-    graph, framing = converted(model), model.info.framing
+    graph, framing = table_graph(model), model.info.framing
     ranges = measure_ranges(graph, pictures_of(files, framing, PICTURES))
     ranges = without_fragile_layers(graph, ranges, list(pictures_of(files, framing, PROBES)), model.info.conf)
     answer = answer_in_floats(model, framing, taking_bytes(quantise_channels(graph, ranges)))

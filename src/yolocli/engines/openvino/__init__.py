@@ -11,7 +11,7 @@ from yolocli.base.machine import allowed_cores, processor_fact, processor_name
 from yolocli.engines.base import Engine, Runner, blank_input
 from yolocli.engines.openvino.core import compile_model, has_bfloat16, ov
 from yolocli.engines.openvino.int8 import with_float_weights
-from yolocli.engines.openvino.preparation import float_graph, int8_graph
+from yolocli.engines.openvino.preparation import convert, float_graph, int8_graph
 from yolocli.engines.openvino.ranges import STANDARD_INT8, is_standard
 from yolocli.engines.openvino.rewrites import taking_bytes
 from yolocli.engines.openvino.runner import OpenVinoRunner, explaining_errors
@@ -21,6 +21,8 @@ from yolocli.models.bundled import BACKBONE
 from yolocli.models.formats.onnx import OnnxModel
 from yolocli.models.formats.weights import read_arrays
 from yolocli.models.model import Model
+
+__all__ = ["OpenVinoEngine", "compile_model", "convert", "has_bfloat16", "open_openvino"]
 
 BFLOAT16, AS_EXPORTED = "with floats in bfloat16", "as exported"
 FIRST_USE = threading.Lock()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from yolocli.base.errors import YoloError
 from yolocli.engines.cache import cached
@@ -9,14 +10,22 @@ from yolocli.engines.openvino.core import CORE, ov
 from yolocli.engines.openvino.int8 import quantise_channels, quantise_table
 from yolocli.engines.openvino.outlines import from_bundled_outline, from_torch
 from yolocli.engines.openvino.ranges import STANDARD_INT8, calibrated_ranges, is_standard
-from yolocli.engines.openvino.rewrites import convolve_before_upsampling, with_best_scores
+from yolocli.engines.openvino.rewrites import convolve_before_upsampling, taking_bytes, with_best_scores
 from yolocli.geometry.framing import Framing
 from yolocli.models.formats.onnx import OnnxModel
 from yolocli.models.formats.weights import read_arrays
 from yolocli.models.model import Model
 
+if TYPE_CHECKING:
+    from torch import nn
 
-def converted(model: Model) -> ov.Model:
+
+def convert(module: "nn.Module") -> ov.Model:
+    """Any module that takes [B, 3, H, W] RGB from 0 to 1, as a graph that takes [B, H, W, 3] bytes."""
+    return taking_bytes(from_torch(module))
+
+
+def table_graph(model: Model) -> ov.Model:
     fixed_size = model.info.framing.size if model.info.framing.fixed else None
     # Folding the norms in torch, in place, saves a copy of a large network's weights.
     graph = from_bundled_outline(model) or from_torch(model.network().fold_norms(), fixed_size)
@@ -36,7 +45,7 @@ def kept(model: Model, kind: str, make: Callable[[], ov.Model]) -> ov.Model:
 def float_graph(model: Model) -> ov.Model:
     """From [B, 3, H, W] RGB from 0 to 1 to the model's outputs."""
     if not isinstance(model, OnnxModel):
-        return kept(model, "float", lambda: converted(model))
+        return kept(model, "float", lambda: table_graph(model))
     try:
         return CORE.read_model(model.source)
     except (RuntimeError, ov.frontend.OpConversionFailure, ov.frontend.GeneralFailure) as error:
@@ -46,8 +55,8 @@ def float_graph(model: Model) -> ov.Model:
 def int8_graph(model: Model, framing: Framing, calibration: Sequence[Path]) -> ov.Model:
     """The same, by the model's own ranges if it has any, and otherwise by those of the `calibration` files."""
     if model.info.input_ranges:
-        return kept(model, "int8", lambda: quantise_table(converted(model), model.info))
+        return kept(model, "int8", lambda: quantise_table(table_graph(model), model.info))
     if is_standard(model.file):
-        return kept(model, "int8", lambda: quantise_channels(converted(model), read_arrays(STANDARD_INT8, "ranges")))
+        return kept(model, "int8", lambda: quantise_channels(table_graph(model), read_arrays(STANDARD_INT8, "ranges")))
     graph = float_graph(model)
     return quantise_channels(graph, calibrated_ranges(model, graph, framing, calibration))
