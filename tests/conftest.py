@@ -87,3 +87,17 @@ def need(program):
 @pytest.fixture(scope="session")
 def fast():
     return Detector("fast", device="cpu")
+
+
+@pytest.fixture
+def one_thread(monkeypatch):
+    """For training. With such small tensors, threads mostly wait for each other."""
+    threads = torch.get_num_threads()
+    monkeypatch.setattr("yolocli.training.workers.allowed_cores", lambda: 1)
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def no_curves(monkeypatch):
+    monkeypatch.setattr("yolocli.training.run_folder.plot_curves", lambda *arguments: None)

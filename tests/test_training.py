@@ -39,6 +39,7 @@ from yolocli.training.start import starting_point
 from yolocli.training.training_data import evenly_spread
 from yolocli.training.validation import as_released
 
+pytestmark = pytest.mark.usefixtures("one_thread")
 TINY = {"batch": 4, "imgsz": 96, "epochs": 100}
 
 
@@ -55,20 +56,6 @@ def narrow():
     table = bundled.fast(2)
     layers = (replace(layer, filters=16) if isinstance(layer, Conv) and layer.norm else layer for layer in table.layers)
     return untrained(Path("narrow.safetensors"), replace(table, layers=tuple(layers)))
-
-
-@pytest.fixture(autouse=True)
-def one_thread(monkeypatch):
-    """With such small tensors, threads mostly wait for each other."""
-    threads = torch.get_num_threads()
-    monkeypatch.setattr("yolocli.training.workers.allowed_cores", lambda: 1)
-    yield
-    torch.set_num_threads(threads)
-
-
-@pytest.fixture
-def no_curves(monkeypatch):
-    monkeypatch.setattr("yolocli.training.run_folder.plot_curves", lambda *arguments: None)
 
 
 def start(folder="run", pictures=20, names=("blue", "red"), **settings):
