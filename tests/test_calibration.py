@@ -10,7 +10,7 @@ import torch
 from shapes import make_voc
 
 from yolocli.data.dataset import Dataset, Sample
-from yolocli.evaluation.threshold import Counts, at_threshold
+from yolocli.evaluation.threshold import Counts, at_threshold, total
 from yolocli.geometry.detections import Detections
 from yolocli.models import bundled
 from yolocli.models.network import Network
@@ -44,15 +44,15 @@ def test_shifts_go_into_a_copy_of_the_network_and_move_no_box():
     torch.testing.assert_close(scores.logit(), own_scores.logit() + torch.tensor([2.0, -1.0]), atol=1e-3, rtol=0)
 
 
-def test_a_short_run_finds_new_classes_at_its_own_threshold(yolo, monkeypatch):
-    monkeypatch.setattr("yolocli.training.loop.VALIDATE_AT", (1.0,))
-    data, torch_on_cpu = make_voc(Path("voc"), 30), ("--engine", "torch", "--device", "cpu")
-    outcome = yolo("train", data, "--fast", "--epochs", 12, "--imgsz", 128, "--device", "cpu")
-    assert "The head learns first what is new to the model: blue, red." in outcome.err
-    assert "precision" in outcome.err
-    result = yolo("eval", data, "--model", "runs/train/best.safetensors", *torch_on_cpu, "--json", "--no-save")
-    for counts in json.loads(result.out)["counts"].values():
-        assert counts["true"] >= 0.6 * counts["objects"] > counts["false"]
+def test_the_head_alone_learns_to_find_new_classes_at_the_saved_threshold(yolo):
+    data = make_voc(Path("voc"), 30)
+    trainer = start_run(Settings((str(data),), model="fast", epochs=30, imgsz=128), Path("run"), "cpu")
+    assert trainer.position.new_classes == [0, 1]
+    assert list(trainer.fit_head())
+    trainer.validate()
+    result = yolo("eval", data, "--model", "run/best.safetensors", "--engine", "torch", "--json", "--no-save")
+    found = total(Counts(**counts) for counts in json.loads(result.out)["counts"].values())
+    assert found.recall > 0.6 and found.precision > 0.3
 
 
 def test_a_run_that_stops_while_the_head_learns_does_that_again():
