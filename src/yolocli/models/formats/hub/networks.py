@@ -5,8 +5,27 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
 from yolocli.models.formats.hub.preprocessing import Preprocessing
+
+
+class SeparableBicubic(TorchFunctionMode):
+    """A ViT scales its position embeddings to the input. OpenVINO would take ten seconds over that in each compilation.
+
+    Within this, only two small matrices are scaled, for the rows and for the columns, and they multiply the rest.
+    """
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if function is not functional.interpolate or kwargs.get("mode") != "bicubic" or not kwargs.get("size"):
+            return function(*args, **kwargs)
+        (maps,) = args
+        rows, columns = (
+            function(torch.eye(int(old))[None, None], **kwargs | {"size": (new, old)})[0, 0]  # [new, old]
+            for old, new in zip(maps.shape[2:], kwargs["size"], strict=True)
+        )
+        return rows @ maps @ columns.T
 
 
 class Wrapped(nn.Module):
@@ -39,7 +58,8 @@ class Wrapped(nn.Module):
                 pixels = functional.pad(pixels, margins)
             if self.network.config.model_type == "detr":  # the others take no notice of a mask
                 masking["pixel_mask"] = functional.pad(torch.ones_like(images[:, 0]), margins)
-        boxes, rows = self.predict(pixels, **masking)
+        with SeparableBicubic():
+            boxes, rows = self.predict(pixels, **masking)
         corners = torch.cat((boxes[..., :2] - boxes[..., 2:] / 2, boxes[..., :2] + boxes[..., 2:] / 2), -1)
         return corners * torch.stack((width, height, width, height)).float(), rows
 
