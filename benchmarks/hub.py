@@ -80,9 +80,10 @@ def main() -> None:
     arguments = parser.parse_args()
     dataset = Splits(arguments.data).read("test")
     theirs = partial(their_pipeline, arguments.model, arguments.imgsz)
-    ours = partial(
-        Detector, f"hf:{arguments.model}", imgsz=arguments.imgsz, precision=arguments.precision, device="cpu"
-    )
+    options = {"imgsz": arguments.imgsz, "precision": arguments.precision, "device": "cpu"}
+    if arguments.precision == "int8":
+        options["calibration"] = [sample.path for sample in Splits(arguments.data).read("val").samples[:16]]
+    ours = partial(Detector, f"hf:{arguments.model}", **options)
     if arguments.measure == "speed":
         paths = [str(sample.path) for sample in dataset.samples[: arguments.pictures]]
         compare_speeds({"yolocli": ours().batch, "transformers": theirs()}, paths)
