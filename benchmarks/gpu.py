@@ -158,7 +158,7 @@ def main() -> None:
             print(f"\n{part}, FPS")
             try:
                 getattr(benchmark, part)()
-            except (Exception, SystemExit):
+            except Exception, SystemExit:
                 traceback.print_exc()
                 failed.append(part)
     if failed:

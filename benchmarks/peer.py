@@ -11,9 +11,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median_low
-from typing import NamedTuple, TypeVar
-
-Figure = TypeVar("Figure")
+from typing import NamedTuple
 
 IMPORTS = "import os, sys, time\nfrom ultralytics import YOLO\n"
 OFFLINE = {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "CI": "true"}  # the last quiets OpenVINO's telemetry
@@ -67,7 +65,7 @@ def our_cost(*arguments: object) -> Cost:
     return run(sys.executable, "-m", "yolocli", *arguments)[0]
 
 
-def by_turns(rounds: int, contenders: dict[str, Callable[[], Figure]]) -> dict[str, Figure]:
+def by_turns[Figure](rounds: int, contenders: dict[str, Callable[[], Figure]]) -> dict[str, Figure]:
     """The median of each."""
     results = [{name: measure() for name, measure in contenders.items()} for _ in range(rounds)]
     return {name: median_low(result[name] for result in results) for name in contenders}

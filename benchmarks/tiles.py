@@ -95,7 +95,9 @@ def main() -> None:
         started = time.perf_counter()
         found = [result.detections for result in detector.stream(pictures)]
         fps = len(pictures) / (time.perf_counter() - started)
-        print(f"{name:13} {describe(sum(map(judge, found, truths), Counter()))}  {fps:.1f} FPS", flush=True)
+        print(
+            f"{name:13} {describe(sum(map(judge, found, truths, strict=True), Counter()))}  {fps:.1f} FPS", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -113,7 +113,7 @@ def test_several_sources_run_at_once_and_each_keeps_its_order():
     sources, rng = [Numbers(count) for count in (40, 0, 7, 1, 30, 12)], random.Random(0)
     sinks, most = [Notes() for _ in sources], 0
     engine = Engine(lambda frames: time.sleep(rng.random() / 500), 3, 2)
-    for _ in run_pipeline(engine, None, map(route, sources, sinks), at_once=3):
+    for _ in run_pipeline(engine, None, map(route, sources, sinks, strict=True), at_once=3):
         most = max(most, sum(source.read > 0 and not source.closed for source in sources))
     assert most == 3
     assert [sink.frames for sink in sinks] == [list(range(source.count)) for source in sources]
@@ -141,7 +141,7 @@ def test_an_error_in_opening_inference_or_a_sink_ends_only_its_source(at_once):
     engine = Engine(lambda frames: 1 / (frames[0].raw.label != "bad" or frames[0].index - 7))
     endless = [Numbers(label="bad"), Numbers()]
     sinks = [Notes(), Notes(), Notes(fail=KeyError()), Notes()]
-    routes = [Route(lambda: [][0], (), sinks[:1]), *map(route, [*endless, Numbers(9)], sinks[1:])]
+    routes = [Route(lambda: [][0], (), sinks[:1]), *map(route, [*endless, Numbers(9)], sinks[1:], strict=True)]
     list(run_pipeline(engine, None, routes, at_once))
     assert [len(sink.frames) for sink in sinks] == [0, 7, 3, 9]
     errors = [type(error) for sink in sinks for _, error in sink.outcomes]

@@ -149,7 +149,7 @@ class Detector:
         fps: float | None = None,
         blur: str | Iterable[str] | None = None,
         blur_style: str = "blur",
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         """A result for each frame of a video file, or for the newest frames of a URL or a camera's index.
 
         The source may also be any iterable of arrays. `bgr` then says that they are in OpenCV's order, and `fps`
@@ -166,7 +166,7 @@ class Detector:
             opened = ImageSequence(source, bgr, DEFAULT_FPS if fps is None else fps, excerpt)
         return self._results([lambda: opened], selection, stages)
 
-    def streams(self, sources: Iterable[str | Path | int], *, track: bool = False) -> Generator[Result, None, None]:
+    def streams(self, sources: Iterable[str | Path | int], *, track: bool = False) -> Generator[Result]:
         """`stream` for several files, URLs or cameras at once. Each result's `source` says whose it is.
 
         A source that fails is logged and the others go on. The first error is raised at the end.
@@ -186,7 +186,7 @@ class Detector:
         zones: Sequence[Zone] = (),
         ignore: Sequence[Zone] = (),
         every_frame: bool = False,
-    ) -> Generator[Event, None, None]:
+    ) -> Generator[Event]:
         """The visits of objects in a recording, as `yolo find` gives them. They come in the order in which they end."""
         search = Search(self.conf, self.resolution, min_time, Area(zones, ignore), every_frame)
         stages, visits = search.stages()
@@ -203,7 +203,7 @@ class Detector:
 
     def _results(
         self, openers: Sequence[Callable[[], Source]], selection: Selection, stages: Callable[[], list[Stage]]
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         failures = Failures(logged=len(openers) > 1)
         routes = (Route(opener, stages(), [failures]) for opener in openers)
         yield from run_pipeline(self.engine, selection, routes, sources_at_once(len(openers)))

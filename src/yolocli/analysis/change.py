@@ -23,22 +23,22 @@ class Thumbnail:
         side = min(max(int(min(resolution, longer)) // 2, MIN_SIDE), longer)
         self.scale, self.grey = side / longer, pixels_of(frame).grey(scaled_to(frame.size, side))
 
-    def changes(self, other: "Thumbnail") -> np.ndarray:
+    def changes(self, other: Thumbnail) -> np.ndarray:
         """[H, W] true where the two differ."""
         if self.grey.shape != other.grey.shape:
             return np.ones(self.grey.shape, bool)
         return cv2.absdiff(self.grey, other.grey) > NOTICEABLE
 
-    def differs(self, other: "Thumbnail") -> bool:
+    def differs(self, other: Thumbnail) -> bool:
         return bool(np.count_nonzero(self.changes(other)) >= MIN_PIXELS)
 
-    def differs_within(self, other: "Thumbnail", boxes: np.ndarray) -> bool:
+    def differs_within(self, other: Thumbnail, boxes: np.ndarray) -> bool:
         """In any of [N, 4] boxes, which are in the frame's pixels."""
         changes = self.changes(other)
         parts = (changes[self.region(box)] for box in boxes)
         return any(np.count_nonzero(part) > MIN_SHARE * part.size for part in parts)
 
-    def shows_new_object(self, earlier: "Thumbnail", box: np.ndarray) -> bool:
+    def shows_new_object(self, earlier: Thumbnail, box: np.ndarray) -> bool:
         """Whether something has come into the box. A light changes what is around it too, or keeps its pattern."""
         if self.grey.shape != earlier.grey.shape or not self.differs_within(earlier, box[None]):
             return False

@@ -43,7 +43,7 @@ class Visit:
     before: Thumbnail | None = None  # of the picture before it came
     look: Thumbnail | None = None  # and when it was last seen
     empty_since: float = math.inf
-    came_from: "Visit | None" = None  # the parked object that this may be
+    came_from: Visit | None = None  # the parked object that this may be
 
     @property
     def stood(self) -> float:
@@ -79,7 +79,7 @@ class Visit:
         assert self.latest
         self.quality, self.event.best, self.event.score = 0.0, self.latest, float(self.latest[1].scores[0])
 
-    def absorb(self, later: "Visit") -> None:
+    def absorb(self, later: Visit) -> None:
         self.track, self.box, self.place, self.still_since = later.track, later.box, later.place, later.still_since
         self.votes, self.latest = self.votes + later.votes, later.latest
         self.event.end, self.event.score = later.event.end, max(self.event.score, later.event.score)

@@ -5,15 +5,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 MAX_BEHIND = 8  # calls that a `BackgroundWorker` may have left to make
 
 
-def worked_ahead(work: Callable[[Item], Outcome], items: Iterable[Item], threads: int) -> Iterator[Future[Outcome]]:
+def worked_ahead[Item, Outcome](
+    work: Callable[[Item], Outcome], items: Iterable[Item], threads: int
+) -> Iterator[Future[Outcome]]:
     """`work` for each item, in order, with the next `threads` of them under way."""
     with ThreadPoolExecutor(threads, "yolo-ahead") as pool:
         begun: deque[Future[Outcome]] = deque()

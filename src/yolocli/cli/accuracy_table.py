@@ -1,7 +1,5 @@
 """A model's accuracy by class, as lines of text."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

@@ -32,7 +32,7 @@ def print_totals(totals: dict[str, Any]) -> None:
     Console(markup=False, highlight=False, emoji=False).print(table)
 
 
-def show_preview(plan: "CountPlan", output: Path | None) -> None:
+def show_preview(plan: CountPlan, output: Path | None) -> None:
     """`output` names the picture, unless it is the table of a whole command that --preview was added to."""
     from yolocli.jobs.count import check_preview, first_frame, pick_places, save_preview
 

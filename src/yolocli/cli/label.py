@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from yolocli.jobs.label import LabellingJob
 
 
-def make_teacher(context: Context, sources: Iterable[object]) -> "Detector":
+def make_teacher(context: Context, sources: Iterable[object]) -> Detector:
     given = context.params
     if given["find"] is None:
         return options.make_detector(context, sources=sources)
@@ -28,7 +28,7 @@ def make_teacher(context: Context, sources: Iterable[object]) -> "Detector":
     return options.make_detector(context, sources=sources, classes=split_names(given["find"]))
 
 
-def summarise(job: "LabellingJob") -> None:
+def summarise(job: LabellingJob) -> None:
     from yolocli.cli.running import print_summary
 
     filed, found, folder = job.folder.filed, job.tally.detections, shlex.quote(str(job.path))
@@ -101,7 +101,7 @@ def label(
     from yolocli.cli.data_report import report_problems
     from yolocli.cli.monitor import Monitor
     from yolocli.cli.running import conclude, find_inputs, run_job
-    from yolocli.jobs.label import EVERY, FOLDER, LabelJob, LabellingJob, LabelPlan
+    from yolocli.jobs.label import EVERY, FOLDER, LabelJob, LabelPlan
     from yolocli.jobs.merge import MergeJob, Original
     from yolocli.jobs.videos import camera_or_name
     from yolocli.outputs.label_folder import check_folder

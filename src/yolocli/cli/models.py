@@ -16,7 +16,7 @@ NOTE = """The bundled models' mAP is measured here. The others' is their authors
 It is at IoU 0.5, but * marks the mean from 0.5 to 0.95, which is much stricter."""
 
 
-def table(rows: "list[Listed]", left_out: Sequence[str] = ()) -> "Table":
+def table(rows: list[Listed], left_out: Sequence[str] = ()) -> Table:
     from rich.table import Column, Table
 
     cells = [

@@ -85,7 +85,7 @@ Show = Annotated[bool, Option("--show", help="Watch in a window.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
-def excerpt(context: Context) -> "Excerpt":
+def excerpt(context: Context) -> Excerpt:
     from yolocli.media.sources.source import Excerpt
 
     given = context.params
@@ -113,9 +113,7 @@ def detector_options(context: Context) -> dict[str, Any]:
     return settings
 
 
-def make_detector(
-    context: Context, find: Sequence[str] = (), sources: Iterable[object] = (), **fixed: Any
-) -> "Detector":
+def make_detector(context: Context, find: Sequence[str] = (), sources: Iterable[object] = (), **fixed: Any) -> Detector:
     """An open-vocabulary model looks for `find`, and for all that --classes and --blur name.
 
     For int8, a model may be calibrated on those of the `sources` that are files.
@@ -135,7 +133,7 @@ def make_detector(
     return detector
 
 
-def describe(detector: "Detector") -> dict[str, str]:
+def describe(detector: Detector) -> dict[str, str]:
     return {
         "Model": f"{detector.model.name} at {detector.framing.imgsz} pixels" + (", in tiles" if detector.tile else ""),
         "Engine": f"{detector.engine} on {detector.engine.device}",

@@ -32,7 +32,7 @@ class Dataset:
     samples: list[Sample]
     problems: list[Problem] = field(default_factory=list)
 
-    def with_classes(self, classes: Sequence[str]) -> "Dataset":
+    def with_classes(self, classes: Sequence[str]) -> Dataset:
         """Renumbered by name. Objects of other classes become background."""
         found = (find_class(name, classes) for name in self.classes)
         new_ids = np.array([-1 if number is None else number for number in found], int)

@@ -34,7 +34,7 @@ def shuffled_place(name: str) -> bytes:
 def classes_in(entry: Entry) -> frozenset[str]:
     try:
         return frozenset(item.name for item in entry.read().objects)
-    except (OSError, ValueError):  # it is reported when the split is read
+    except OSError, ValueError:  # it is reported when the split is read
         return frozenset()
 
 

@@ -40,7 +40,7 @@ class Loader:
     def batch(self, spec: BatchSpec, indices: range) -> Batch:
         return self.render(self.batches.draft(spec, indices))
 
-    def stream(self, specs: Iterable[BatchSpec], indices: range) -> Generator[Batch, None, None]:
+    def stream(self, specs: Iterable[BatchSpec], indices: range) -> Generator[Batch]:
         """A batch for each spec. Other processes may draft them, while a thread renders the next."""
         if not self.drafters:
             yield from (self.batch(spec, indices) for spec in specs)

@@ -30,7 +30,7 @@ def json_entries(listing: Listing, root: Path, files: list[Path], pictures: list
     for file in with_suffix(files, ".json"):
         try:
             content = read_json(file)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             labelme_files += [file] * (file.stem in stems)  # reported when it is read, and its picture left out
             continue
         if labelme.is_labelme(content):

@@ -41,7 +41,7 @@ class Splits:
         train = without(train, val) or train  # a val that holds all of train only fills in a required key
         self.parts = {"test": [*test.values()], "train": [*train.values()], "val": [*without(val, train).values()]}
 
-    def hold_out(self) -> "Splits":
+    def hold_out(self) -> Splits:
         """Without a validation split, make one from the training pictures."""
         if not self.parts["val"]:
             self.parts["train"], self.parts["val"] = split_off(self.parts["train"])

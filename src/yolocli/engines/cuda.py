@@ -87,7 +87,7 @@ class Upload:
     def fill(self, frames: Sequence[Stored]) -> None:
         for slot, (_, planes) in zip(self.slots, frames, strict=False):
             for staged, plane in zip(slot, planes, strict=True):
-                staged[:] = np.frombuffer(plane, np.uint8)  # type: ignore[call-overload]
+                staged[:] = np.frombuffer(plane, np.uint8)
 
     def __call__(self) -> None:
         self.forward.input.copy_(self.scale(self.staged.to(self.forward.input.device, non_blocking=True)))

@@ -29,7 +29,7 @@ class Answer(NamedTuple):
     boxes: np.ndarray  # [N, 4]
     scores: np.ndarray  # [N, classes]
 
-    def in_brief(self) -> "Answer":
+    def in_brief(self) -> Answer:
         """With only each class's best score, which is enough to compare boxes that are in the same order."""
         return Answer(self.boxes, self.scores.max(0, keepdims=True))
 

@@ -4,35 +4,32 @@ Only methods that NumPy arrays and torch tensors share are used, so training and
 All functions broadcast: `iou(a[:, None], b[None])` compares every pair.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import numpy as np
     from torch import Tensor
 
-Array = TypeVar("Array", "np.ndarray", "Tensor")
 
 TINY = 1e-9  # keeps the ratios of empty boxes at 0 rather than NaN
 
 
-def area(boxes: Array) -> Array:
+def area[Array: (np.ndarray, Tensor)](boxes: Array) -> Array:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 
-def intersection(a: Array, b: Array) -> Array:
+def intersection[Array: (np.ndarray, Tensor)](a: Array, b: Array) -> Array:
     sides = (a[..., 2:].clip(max=b[..., 2:]) - a[..., :2].clip(min=b[..., :2])).clip(min=0)
     return sides[..., 0] * sides[..., 1]
 
 
-def iou(a: Array, b: Array) -> Array:
+def iou[Array: (np.ndarray, Tensor)](a: Array, b: Array) -> Array:
     """Intersection over union, from 0 to 1."""
     shared = intersection(a, b)
     return shared / (area(a) + area(b) - shared + TINY)
 
 
-def generalized_iou(a: Array, b: Array) -> Array:
+def generalized_iou[Array: (np.ndarray, Tensor)](a: Array, b: Array) -> Array:
     """IoU less the empty share of the enclosing box, from -1 to 1. It has a slope where boxes are apart."""
     sides = a[..., 2:].clip(min=b[..., 2:]) - a[..., :2].clip(max=b[..., :2])
     enclosing = sides[..., 0] * sides[..., 1]
@@ -40,7 +37,7 @@ def generalized_iou(a: Array, b: Array) -> Array:
     return iou(a, b) - (enclosing - union) / (enclosing + TINY)
 
 
-def shape_iou(a: Array, b: Array) -> Array:
+def shape_iou[Array: (np.ndarray, Tensor)](a: Array, b: Array) -> Array:
     """The IoU of two widths and heights, as boxes with one centre."""
     sides = a.clip(max=b)
     shared = sides[..., 0] * sides[..., 1]

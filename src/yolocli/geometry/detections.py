@@ -1,7 +1,5 @@
 """What was found in one picture."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, overload
@@ -44,7 +42,7 @@ class Detections:
 
     def __iter__(self) -> Iterator[Detection]:
         tracks = [None] * len(self) if self.track_ids is None else self.track_ids.tolist()
-        return map(Detection, self.names, self.scores.tolist(), map(tuple, self.boxes.tolist()), tracks)
+        return map(Detection, self.names, self.scores.tolist(), map(tuple, self.boxes.tolist()), tracks, strict=True)
 
     @overload
     def __getitem__(self, index: int) -> Detection: ...

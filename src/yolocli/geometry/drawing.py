@@ -1,7 +1,5 @@
 """Boxes and labels, drawn on an RGB picture or straight on the three planes of a YUV 4:2:0 frame."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, get_args

@@ -57,7 +57,7 @@ class Framing:
     min_side: int = 0  # a letterbox is padded to at least this
 
     @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> "Framing":
+    def from_dict(cls, saved: dict[str, Any]) -> Framing:
         later = {key: saved[key] for key in ("centred", "stride", "min_side") if key in saved}
         return cls(tuple(saved["size"]), saved["mode"], saved["fixed"], saved["grey"], saved["antialias"], **later)
 
@@ -79,7 +79,7 @@ class Framing:
         """Whether every picture enters at `size`."""
         return self.fixed or self.mode == "stretch"
 
-    def resized(self, imgsz: int | None) -> "Framing":
+    def resized(self, imgsz: int | None) -> Framing:
         if imgsz is None or imgsz == self.imgsz:
             return self
         if imgsz % STRIDE or not 2 * STRIDE <= imgsz <= MAX_IMGSZ:

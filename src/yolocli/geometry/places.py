@@ -4,7 +4,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, Self
 
 import cv2
 import numpy as np
@@ -158,10 +158,7 @@ class Zone(Place):
         return np.where(self.contains(positions, size), distance, -np.maximum(distance, 1e-6))
 
 
-Kind = TypeVar("Kind", bound=Place)
-
-
-def parse_places(kind: type[Kind], texts: Iterable[str] | None) -> list[Kind]:
+def parse_places[Kind: Place](kind: type[Kind], texts: Iterable[str] | None) -> list[Kind]:
     """Those without a name are `line 1`, `zone 2` and so on."""
     return [kind.parse(text, f"{kind.__name__.lower()} {number}") for number, text in enumerate(texts or (), 1)]
 

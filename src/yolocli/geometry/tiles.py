@@ -63,6 +63,6 @@ def tile_levels(size: tuple[int, int], shown_size: tuple[float, float], framing:
         scaled = np.multiply(shown_size, ZOOM / (whole * ZOOM) ** (level / count))
         to_pixels = size / scaled
         sides = np.maximum((tile_size(scaled, framing) * to_pixels).round(), 1).astype(int).tolist()
-        columns, rows = map(spans, size, sides, OVERLAP * to_pixels * input_size(framing))
+        columns, rows = map(spans, size, sides, OVERLAP * to_pixels * input_size(framing), strict=True)
         levels.append([(x1, y1, x2, y2) for y1, y2 in rows for x1, x2 in columns])
     return levels

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from yolocli.base.files import file_digest
 from yolocli.jobs.playlists import is_playlist
@@ -20,10 +20,8 @@ from yolocli.runtime.picking import DistinctFrames
 DIGEST_LENGTH = 16
 SAMPLES, SAMPLE_BYTES = 16, 1 << 16  # of a video, for its digest
 
-T = TypeVar("T")
 
-
-def spread(items: Sequence[T], count: int) -> list[T]:
+def spread[T](items: Sequence[T], count: int) -> list[T]:
     """The middle one of each of `count` equal parts, or all if there are no more."""
     if count >= len(items):
         return list(items)
@@ -83,7 +81,7 @@ class Survey(DistinctFrames):
         super().__init__(*arguments)
         self.video = video
 
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Generator[Frame]:
         if self.live:
             self.video.digest = None
         else:

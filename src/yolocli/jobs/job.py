@@ -1,7 +1,5 @@
 """What the commands that run sources through a detector share."""
 
-from __future__ import annotations
-
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence

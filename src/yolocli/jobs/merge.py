@@ -51,7 +51,9 @@ class Original:
 
     def labels(self, sample: Sample) -> list[Label]:
         names = (self.dataset.classes[number] for number in sample.class_ids.tolist())
-        return list(map(Label, names, sample.boxes.tolist(), sample.difficult.tolist(), sample.crowd.tolist()))
+        return list(
+            map(Label, names, sample.boxes.tolist(), sample.difficult.tolist(), sample.crowd.tolist(), strict=True)
+        )
 
 
 class Copy(NamedTuple):

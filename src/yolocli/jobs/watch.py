@@ -1,7 +1,5 @@
 """What `yolo watch` does."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, closing

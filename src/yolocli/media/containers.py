@@ -58,7 +58,7 @@ class Segment:
         self.unread = b""
 
     @staticmethod
-    def fetch(url: str, options: dict[str, str]) -> Generator[bytes, None, None]:
+    def fetch(url: str, options: dict[str, str]) -> Generator[bytes]:
         """One that fails ends early, and shows as a gap or a lost stream. PyAV would print an error with its URL."""
         with suppress(av.FFmpegError), av.open(url, format="data", options=options) as container:
             yield from map(bytes, container.demux())

@@ -25,7 +25,7 @@ class Orientation(NamedTuple):
     mirror_y: bool = False
 
     @classmethod
-    def of(cls, raw: av.VideoFrame) -> "Orientation":
+    def of(cls, raw: av.VideoFrame) -> Orientation:
         matrix = raw.side_data.get("DISPLAYMATRIX")
         if matrix is None:
             return cls()

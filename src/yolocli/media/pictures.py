@@ -114,7 +114,7 @@ def exif_orientation(image: Image.Image) -> int:
     # The base class reads the header's EXIF. PNG's own method would decode the picture to look for more.
     try:
         return Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
-    except (SyntaxError, struct.error):  # damaged EXIF, which viewers ignore too
+    except SyntaxError, struct.error:  # damaged EXIF, which viewers ignore too
         return 1
 
 

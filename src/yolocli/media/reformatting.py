@@ -21,10 +21,7 @@ def padded_bytes(shape: tuple[int, ...]) -> np.ndarray:
 
 def plane_arrays(raw: av.VideoFrame, dtype: type = np.uint8) -> list[np.ndarray]:
     """Views of a planar frame's memory, without the padding of its rows."""
-    return [
-        np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width]  # type: ignore[call-overload]
-        for plane in raw.planes
-    ]
+    return [np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width] for plane in raw.planes]
 
 
 def reformat(raw: av.VideoFrame, purpose: str, size: tuple[int, int], format: str, **colour: int) -> av.VideoFrame:

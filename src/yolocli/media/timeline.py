@@ -8,9 +8,7 @@ All values are in seconds. A stamp is the source's own, a time is on the clock, 
 import math
 from collections import deque
 from collections.abc import Iterator
-from typing import Generic, NamedTuple, TypeVar
-
-Item = TypeVar("Item")
+from typing import NamedTuple
 
 JITTER = 0.05  # a step that is no larger is noise
 REORDERING = 1.0  # how far decoding times may step back between key frames without being a join
@@ -68,7 +66,7 @@ class PictureClock:
         self.joins.append(Join(self.end, self.shift))
 
 
-class SoundClock(Generic[Item]):
+class SoundClock[Item]:
     """Takes the sound's packets. One that does not follow on waits until the picture shows whether it is a join."""
 
     def __init__(self, picture: PictureClock, one_clock: bool) -> None:

@@ -204,7 +204,7 @@ class Architecture:
         return asdict(self) | {"layers": [{"type": type(layer).__name__, **asdict(layer)} for layer in self.layers]}
 
     @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> "Architecture":
+    def from_dict(cls, saved: dict[str, Any]) -> Architecture:
         kinds = {kind.__name__: kind for kind in get_args(Layer)}
         layers = []
         for row in saved["layers"]:

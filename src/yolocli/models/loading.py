@@ -34,7 +34,7 @@ def random_model(name: str, int8: bool = False) -> Model:
         layers = described.architecture.layers
         described = replace(described, input_ranges=tuple((-1, 4) for layer in layers if isinstance(layer, Weighted)))
 
-    def network() -> "Network":
+    def network() -> Network:
         from yolocli.models.network import Network
 
         return Network(described.architecture).eval()

@@ -1,7 +1,5 @@
 """A model, whatever file it came from."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path

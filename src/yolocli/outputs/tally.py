@@ -22,7 +22,7 @@ class Tally:
     sources: int = 0  # in the run
     ended: int = 0  # of them
     failures: int = 0
-    running: dict[int, "SourceTally"] = field(default_factory=dict)  # by number, from their first frame
+    running: dict[int, SourceTally] = field(default_factory=dict)  # by number, from their first frame
     started: float = field(default_factory=monotonic)
     finished: float | None = None  # when the last source's outputs were closed
     first_frame: float | None = None  # when it was done

@@ -38,7 +38,7 @@ class MotionGate(Source):
         self.masks: dict[tuple[int, int], np.ndarray] = {}
         self.moved = self.looked = -math.inf
 
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Generator[Frame]:
         due, indices = -math.inf, itertools.count()
         for frame in self.camera:
             if frame.time + frame.duration / 2 >= due:

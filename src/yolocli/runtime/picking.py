@@ -26,10 +26,10 @@ class View:
         self.lowest = np.maximum(cv2.erode(self.grey, SHAKE), NOTICEABLE) - NOTICEABLE
         self.highest = np.minimum(cv2.dilate(self.grey, SHAKE), 255 - NOTICEABLE) + NOTICEABLE
 
-    def strays_from(self, other: "View") -> np.ndarray:
+    def strays_from(self, other: View) -> np.ndarray:
         return (self.grey < other.lowest) | (self.grey > other.highest)
 
-    def is_like(self, other: "View") -> bool:
+    def is_like(self, other: View) -> bool:
         if self.grey.shape != other.grey.shape:
             return False
         return bool(np.count_nonzero(self.strays_from(other) | other.strays_from(self)) < MIN_CHANGED)
@@ -73,7 +73,7 @@ class DistinctFrames(Source):
                 if self.is_new(frame) and self.wanted(frame.time):
                     yield frame
 
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Generator[Frame]:
         for number, frame in enumerate(itertools.islice(self.distinct(), self.limit)):
             if self.live:
                 frame.index = number  # those that are left out on purpose are not dropped ones

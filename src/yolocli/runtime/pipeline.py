@@ -114,7 +114,7 @@ def run_pipeline(
     routes: Iterable[Route],
     at_once: int = 1,
     proceed: Callable[[], bool] = lambda: True,
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Yield each result once its sinks have it.
 
     `proceed` is asked before each batch, and while none comes. When it says no, or the caller leaves, every thread

@@ -16,7 +16,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from yolocli.engines.base import Engine, Runner
 from yolocli.geometry.selection import Selection
@@ -33,11 +33,8 @@ class Openable(Protocol):
     def open(self) -> Callable[[], Source]: ...
 
 
-Owner = TypeVar("Owner", bound=Openable)
-
-
 @dataclass(eq=False)
-class Feed(Generic[Owner]):
+class Feed[Owner: Openable]:
     """The scheduler's state for one source."""
 
     owner: Owner
@@ -47,8 +44,8 @@ class Feed(Generic[Owner]):
     runner_size: tuple[float, float] | None = None
     numbers: Iterator[int] = field(default_factory=itertools.count)
     due: int = 0  # the number of the next batch to be delivered
-    finished: dict[int, "Batch[Owner]"] = field(default_factory=dict)  # those that wait for an earlier one
-    newest: "Batch[Owner] | None" = None  # live: the batch that waits for a lane
+    finished: dict[int, Batch[Owner]] = field(default_factory=dict)  # those that wait for an earlier one
+    newest: Batch[Owner] | None = None  # live: the batch that waits for a lane
     latest: Result | None = None  # live: the last from the network
     busy: bool = False  # live: a frame is on its way to the caller
 
@@ -58,7 +55,7 @@ class Feed(Generic[Owner]):
 
 
 @dataclass(eq=False)
-class Batch(Generic[Owner]):
+class Batch[Owner: Openable]:
     feed: Feed[Owner]
     number: int
     frames: list[Frame]
@@ -67,7 +64,7 @@ class Batch(Generic[Owner]):
     results: list[Result] = field(default_factory=list)
 
 
-class Scheduler(Generic[Owner]):
+class Scheduler[Owner: Openable]:
     """Opens the owners' sources in order, and reads `at_once` of them at a time. Live ones do not count."""
 
     def __init__(self, engine: Engine, selection: Selection, owners: Iterable[Owner], at_once: int = 1) -> None:

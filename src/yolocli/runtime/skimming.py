@@ -42,7 +42,7 @@ class Probe:
     stretch: Stretch
     frame: Frame | None
     thumbnail: Thumbnail | None
-    same_as: "Probe | None" = None  # an earlier one that looks the same, and went to the detector
+    same_as: Probe | None = None  # an earlier one that looks the same, and went to the detector
     result: Result | None = None
     is_news: bool = False  # it has a sure detection that has just come, or where the key frames before it had none
 
@@ -75,7 +75,7 @@ class Skim(Source):
         self.thumbnail: Thumbnail | None = None  # of the last one given
         self.spared: Frame | None = None  # the latest sample, if it was not given
 
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Generator[Frame]:
         stretches = split(self.video.demuxer.packets(), min(self.min_time, MAX_STRETCH))
         waiting: deque[Probe] = deque()
         detected: Probe | None = None  # the latest that went to the detector

@@ -47,7 +47,7 @@ class SparseFrames(Source):
                 yield from decoder.decode(packet)
         yield from decoder.decode(None)
 
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Generator[Frame]:
         clock, count = FrameClock(), 0
         for frame in self.decoded():
             frame.time = clock.place(frame.time, frame.duration)

@@ -60,7 +60,7 @@ def network_fps(detector: Detector, frame: Frame, seconds: float) -> float:
 
 def saved_again_and_again(
     detector: Detector, opener: Callable[[], Source], at_once: int = 1
-) -> Generator[tuple[Result, MediaFile], None, None]:
+) -> Generator[tuple[Result, MediaFile]]:
     """Each result of a video that is saved over and over, with the sink that has it."""
     failures = Failures()
     while not failures.errors:
@@ -93,7 +93,7 @@ class OneAtATime(Source):
         self.video, self.label, self.rate = video, video.label, video.rate
         self.turn = threading.Semaphore()
 
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Generator[Frame]:
         self.turn.acquire()
         started = perf_counter()
         for frame in self.video:
@@ -109,7 +109,7 @@ class OneAtATime(Source):
         self.video.close()
 
 
-def frames_one_at_a_time(detector: Detector, video: Path, at_once: int) -> Generator[Frame, None, None]:
+def frames_one_at_a_time(detector: Detector, video: Path, at_once: int) -> Generator[Frame]:
     with closing(saved_again_and_again(detector, lambda: OneAtATime(open_source(video)), at_once)) as results:
         for result, sink in results:
             assert sink.writer and isinstance(result.origin, OneAtATime)

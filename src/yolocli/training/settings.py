@@ -44,7 +44,7 @@ class Settings:
         """Whether the network is to stay near its start. A higher rate than the default trains it anew."""
         return self.fine_tunes and self.recipe == "default" and self.lr <= FINE_TUNING_LR
 
-    def with_defaults(self) -> "Settings":
+    def with_defaults(self) -> Settings:
         seconds: float | None
         epochs: float | None
         if self.recipe == "paper":
@@ -57,7 +57,7 @@ class Settings:
             seconds, epochs = self.seconds, self.epochs
         return replace(self, batch=self.batch or batch, lr=self.lr or lr, seconds=seconds, epochs=epochs)
 
-    def resumed_with(self, given: dict[str, Any]) -> "Settings":
+    def resumed_with(self, given: dict[str, Any]) -> Settings:
         """A run that goes on may change its length, and say where its files have moved. The rest must agree."""
         for name, value in given.items():
             if name not in CHANGEABLE and value != getattr(self, name):

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from yolocli.base.errors import YoloError
 from yolocli.data.dataset import Dataset, all_classes, merge
@@ -12,10 +11,8 @@ from yolocli.training.settings import Settings
 
 MAX_VALIDATED = 500  # pictures of each data set, so that validation takes little of the run's time
 
-T = TypeVar("T")
 
-
-def evenly_spread(items: list[T], limit: int) -> list[T]:
+def evenly_spread[T](items: list[T], limit: int) -> list[T]:
     """Every nth item, for the smallest n that leaves no more than `limit`."""
     return items if len(items) <= limit else items[:: math.ceil(len(items) / limit)]
 
@@ -45,7 +42,7 @@ class TrainingData:
     layouts: dict[str, str]  # by path
 
     @classmethod
-    def read(cls, settings: Settings, classes: tuple[str, ...] | None = None) -> "TrainingData":
+    def read(cls, settings: Settings, classes: tuple[str, ...] | None = None) -> TrainingData:
         """The classes are those of all main data sets, unless a resumed run has its own."""
         main = [Splits(Path(path), settings.pretrain) for path in settings.data]
         extra = [Splits(Path(path), settings.pretrain) for path in settings.extra]

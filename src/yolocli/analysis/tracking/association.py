@@ -156,7 +156,9 @@ class Associator:
         scores, class_ids = found.scores[columns].tolist(), found.class_ids[columns].tolist()
         for track, score, class_id in zip(tracks, scores, class_ids, strict=True):
             track.count(time, score, class_id, evidence=(score - doubtful) * seconds)
-        return list(map(Sighting, tracks, observed.boxes[columns].tolist(), self.filters.speeds(rows).tolist()))
+        return list(
+            map(Sighting, tracks, observed.boxes[columns].tolist(), self.filters.speeds(rows).tolist(), strict=True)
+        )
 
     def advance(self, time: float, size: tuple[int, int] | None) -> None:
         """Move the tracks on to this time, and forget those that have been missed for too long."""

@@ -60,7 +60,7 @@ def read_xml(path: Path) -> ElementTree.Element:
         raise ValueError("its DOCTYPE defines entities or attributes, which can expand without limit; remove it")
     try:
         root = ElementTree.fromstring(content)
-    except (ValueError, LookupError):  # expat knows no multi-byte encodings but Unicode's
+    except ValueError, LookupError:  # expat knows no multi-byte encodings but Unicode's
         raise ValueError('its encoding is not supported; save it as UTF-8, with encoding="UTF-8" on line 1') from None
     except ElementTree.ParseError as error:
         content.decode()  # if this fails too, the encoding is the cause
@@ -114,7 +114,7 @@ def stated_size(width: Any, height: Any) -> tuple[float, float] | None:
     """Tools that do not know a picture's size write 0, null or nothing."""
     try:
         size = float(width), float(height)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
     return size if all(side > 1 for side in size) else None
 

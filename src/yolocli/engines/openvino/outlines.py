@@ -4,8 +4,6 @@ Making one takes torch and several seconds. The bundled networks' outlines come 
 and those trained from them, run without either.
 """
 
-from __future__ import annotations
-
 import json
 import tempfile
 import warnings
@@ -128,7 +126,7 @@ def from_bundled_outline(model: Model) -> ov.Model | None:
                 outline = CORE.read_model(archive.read(XML), archive.read(CONSTANTS))
                 try:
                     graph = filled(outline, read_arrays(model.file, "model"))
-                except (KeyError, RuntimeError, TypeError, ValueError):
+                except KeyError, RuntimeError, TypeError, ValueError:
                     return None
                 return graph if graph.output(1).get_partial_shape()[2] == len(model.info.classes) else None
     return None

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 
-def convert(module: "nn.Module") -> ov.Model:
+def convert(module: nn.Module) -> ov.Model:
     """Any module that takes [B, 3, H, W] RGB from 0 to 1, as a graph that takes [B, H, W, 3] bytes."""
     return taking_bytes(from_torch(module))
 

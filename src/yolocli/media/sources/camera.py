@@ -109,7 +109,7 @@ class Camera(Source):
             if time.monotonic() >= deadline or self.interrupted.wait(READ_PAUSE):
                 return None
 
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Generator[Frame]:
         began = None
         for index in itertools.count():
             pixels = self.read()

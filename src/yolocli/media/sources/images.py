@@ -41,7 +41,7 @@ class Picture(Source):
         self.image, self.bgr = image, bgr
         self.label = str(image) if isinstance(image, str | Path) else "image"
 
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Generator[Frame]:
         yield as_frame(self.image, self.bgr)
 
 
@@ -55,7 +55,7 @@ class ImageSequence(Source):
         self.interval, self.rate = 1 / check_fps(fps), fps
         self.batchable = isinstance(images, Sized)  # a generator may be waiting for a camera, or for the last result
 
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Generator[Frame]:
         inside = itertools.count()
         for index, image in enumerate(self.images):
             time = index * self.interval

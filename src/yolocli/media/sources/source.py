@@ -50,7 +50,7 @@ class Source(ABC):
     files_at_once = 1  # that share the cores, each with a decoder and an encoder
 
     @abstractmethod
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Generator[Frame]:
         """Yields all that can be read, and only then raises `YoloError` if something could not be."""
 
     def begins_with(self, frame: Frame) -> bool:

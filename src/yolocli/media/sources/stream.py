@@ -110,7 +110,7 @@ class Stream(Source):
                 log.warning("%d frames of %s could not be decoded.", lost - reported, self.label)
                 reported, self.next_report = lost, arrived + REPORT_EVERY
 
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Generator[Frame]:
         wait = FIRST_RETRY
         while True:
             with closing(self.demuxer):

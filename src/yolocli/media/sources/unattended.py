@@ -37,7 +37,7 @@ class Unattended(Source):
         self.connection: tuple[Demuxer, VideoFormat | None] | None = None  # the format, if its packets are copied
         self.has_key_frame = False  # whether this connection has sent one
 
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Generator[Frame]:
         wait = FIRST_RETRY
         while not self.stopped.is_set():
             try:

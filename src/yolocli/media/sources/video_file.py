@@ -67,7 +67,7 @@ class VideoFile(Source):
             yield from self.decoder.decode(packet)
         yield from self.decoder.decode(None)
 
-    def __iter__(self) -> Generator[Frame, None, None]:
+    def __iter__(self) -> Generator[Frame]:
         packets, clock, inside, latest, read_to_end = self.demuxer.packets(), FrameClock(), 0, None, True
         frames = self.decoded(packets)
         for frame in frames:

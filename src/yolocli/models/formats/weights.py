@@ -1,7 +1,5 @@
 """Weights files: safetensors whose metadata describes the model. Opening one never runs its code."""
 
-from __future__ import annotations
-
 import json
 import threading
 from collections.abc import Iterator

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from yolocli.base.errors import YoloError
 
-T = TypeVar("T")
 MAX_BYTES = 1_000_000  # the largest real ones have 20,000
 MAX_COUNT = 2**31 - 1  # Darknet reads them as C ints
 MAX_SHOWN = 60  # characters of a line, in an error
@@ -26,7 +24,7 @@ class Section:
         subject = f"[{self.kind}] {key}={value}" if key in self.options else f"[{self.kind}]"
         return YoloError(f"{self.path}, line {line}: {subject[:MAX_SHOWN]} {problem}.")
 
-    def get(self, key: str, convert: Callable[[str], T], default: T) -> T:
+    def get[T](self, key: str, convert: Callable[[str], T], default: T) -> T:
         self.read.add(key)
         try:
             return convert(self.options[key][0]) if key in self.options else default
@@ -43,7 +41,7 @@ class Section:
     def flag(self, key: str) -> bool:
         return bool(self.get(key, int, 0))
 
-    def numbers(self, key: str, convert: Callable[[str], T], default: tuple[T, ...] = ()) -> tuple[T, ...]:
+    def numbers[T](self, key: str, convert: Callable[[str], T], default: tuple[T, ...] = ()) -> tuple[T, ...]:
         if values := self.get(key, lambda text: tuple(map(convert, text.strip(",").split(","))), default):
             return values
         raise self.error(f"needs {key}. Add it")

@@ -1,7 +1,5 @@
 """A .weights file: a short header, then every layer's float32 numbers with nothing to say where one ends."""
 
-from __future__ import annotations
-
 import math
 import struct
 from collections.abc import Iterator

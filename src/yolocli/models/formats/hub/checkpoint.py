@@ -47,7 +47,7 @@ def read_config(name: str, folder: Path) -> tuple[dict[str, Any], Family]:
         config = json.loads((folder / CONFIG).read_bytes())
         kind = str(config["model_type"])
         networks = [str(network) for network in config.get("architectures") or ()]
-    except (FileNotFoundError, KeyError, TypeError, ValueError):
+    except FileNotFoundError, KeyError, TypeError, ValueError:
         raise YoloError(
             f"{name} has no {CONFIG} of Transformers', or a damaged one. Use a model that save_pretrained wrote."
         ) from None

@@ -38,7 +38,7 @@ def manifest(entry: Path, state: str) -> dict[str, object]:
 def is_ready(entry: Path, state: str = "") -> bool:
     try:
         return bool(json.loads((entry / MANIFEST).read_bytes()) == manifest(entry, state))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

@@ -59,7 +59,7 @@ class OnnxModel(Model):
         unknown = unknown_layout(self.name, [list(output.shape) for output in outputs])
         try:
             boxes, scores = self.decode(outputs, size)
-        except (IndexError, ValueError):
+        except IndexError, ValueError:
             raise unknown from None
         if boxes.shape[1:] != (4,) or scores.shape != (len(boxes), len(self.info.classes)):
             raise unknown
