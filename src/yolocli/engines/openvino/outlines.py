@@ -43,7 +43,7 @@ def trace(module: nn.Module, fixed_size: tuple[int, int] | None = None, any_leng
     state = weights_of(module.eval())
 
     class WeightsAsInputs(torch.nn.Module):
-        def forward(self, images: Tensor, *weights: Tensor) -> object:
+        def forward(self, images: torch.Tensor, *weights: torch.Tensor) -> object:
             return torch.func.functional_call(module, dict(zip(state, weights, strict=True)), (images,))
 
     width, height = fixed_size or (256, 192)  # torch would fix a side of 1 in any map, as it would a batch of 1
