@@ -125,7 +125,7 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 10}]\n" for
 ENTITIES = (
     '<!DOCTYPE a [<!ENTITY e0 "x">' + "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' for n in range(1, 11)) + "]>"
 )
-DEEP = "[" * 20_000 + "]" * 20_000
+DEEP = "[" * 200_000 + "]" * 200_000
 REFUSED = {
     "other shape": ({"a.xml": voc((100, 100), (11, 6, 30, 25))}, "100 x 100, and this one is 200 x 100"),
     "stale size": ({"a.xml": voc((40, 20), (21, 11, 60, 50))}, "do not fit the 40 x 20"),

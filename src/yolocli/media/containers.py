@@ -75,12 +75,14 @@ class Segment:
 def redirected(url: str) -> str:
     """Where a playlist really is. Its segments' addresses are relative to that."""
     import http.client
+    import ssl
     import urllib.request
 
     if "@" not in urlsplit(url).netloc:  # urllib would take a user and password for a part of the host's name
-        failures = (OSError, ValueError, http.client.HTTPException)
-        with suppress(*failures), urllib.request.urlopen(url, timeout=TIMEOUT) as response:
-            return str(response.url)
+        with suppress(OSError, ValueError, http.client.HTTPException):
+            trusted = ssl.create_default_context(cafile=connection_options().get("ca_file"))
+            with urllib.request.urlopen(url, timeout=TIMEOUT, context=trusted) as response:
+                return str(response.url)
     return url
 
 
