@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from media import QUICK, files_in
+from media import QUICK, files_in, sample_picture
 from PIL import Image, ImageOps
 
 from yolocli import YoloError
 from yolocli.jobs.inputs import Input
 from yolocli.jobs.plan import output_paths
-from yolocli.media.pictures import read_header, read_picture
+from yolocli.media.pictures import check_end, read_header, read_picture
 from yolocli.media.sources.images import as_frame
 
 COLOURS = np.array([[(220, 30, 30), (30, 220, 30)], [(30, 30, 220), (220, 220, 30)]], np.uint8)
@@ -117,3 +117,12 @@ def test_outputs_keep_apart():
         "b.mp4",
         "c.png",
     ]
+
+
+def test_a_whole_webp_is_told_from_a_cut_one_without_decoding_it(monkeypatch):
+    Image.fromarray(sample_picture()).save("whole.webp")
+    Path("cut.webp").write_bytes(Path("whole.webp").read_bytes()[:-200])
+    with pytest.raises(YoloError, match="is damaged"):
+        check_end(Path("cut.webp"))
+    monkeypatch.setattr("yolocli.media.pictures.read_picture", lambda *_, **__: pytest.fail("decoded"))
+    check_end(Path("whole.webp"))

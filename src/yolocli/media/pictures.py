@@ -191,8 +191,12 @@ def write_picture(path: Path, picture: np.ndarray) -> None:
 
 
 def check_end(path: Path) -> None:
-    """Catch a file that was cut short. Only one that lacks the end mark of JPEG and PNG is decoded to find out."""
+    """Catch a file that was cut short. One with JPEG's or PNG's end mark, or WebP's stated length, is whole."""
+    size = path.stat().st_size
     with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - 8, 0))
-        if not file.read().endswith((b"\xff\xd9", b"IEND\xaeB`\x82")):
-            read_picture(path, shrink=8)
+        start = file.read(8)
+        file.seek(max(size - 8, 0))
+        has_end_mark = file.read().endswith((b"\xff\xd9", b"IEND\xaeB`\x82"))
+    has_stated_length = start[:4] == b"RIFF" and int.from_bytes(start[4:], "little") == size - 8
+    if not has_end_mark and not has_stated_length:
+        read_picture(path, shrink=8)
