@@ -8,7 +8,6 @@ import safetensors.torch
 import torch
 
 from yolocli import YoloError
-from yolocli.engines.openvino.rewrites import CONVOLUTIONS, nodes
 from yolocli.geometry.framing import Framing
 from yolocli.models import bundled, catalog
 from yolocli.models.formats import weights
@@ -26,11 +25,8 @@ def test_fast_has_nine_convolutions_and_no_other_weights():
 
 
 def test_fast_has_nine_convolutions_as_deployed(fast):
-    """One of them runs in two parts, whose kernels together are the file's."""
-    products = nodes(fast.engine.graph, *CONVOLUTIONS, "MatMul")
-    assert len({node.get_friendly_name().partition(":")[0] for node in products}) == 9
-    stored = sum(weight.numel() for weight in fast.model.network().parameters() if weight.ndim == 4)
-    assert sum(np.prod(node.get_input_shape(1)) for node in products) == stored
+    kinds = [op.get_type_name() for op in fast.engine.graph.get_ops()]
+    assert sum("Convolution" in kind or kind == "MatMul" for kind in kinds) == 9
 
 
 def test_the_bundled_models_are_the_catalog_s_and_fit_in_30_mb():

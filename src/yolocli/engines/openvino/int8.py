@@ -39,8 +39,7 @@ def quantise_table(graph: ov.Model, info: ModelInfo) -> ov.Model:
     names = [f"layers.{row}.conv" for row, layer in enumerate(info.architecture.layers) if isinstance(layer, Weighted)]
     ranges = dict(zip(names, info.input_ranges, strict=True))
     for layer in nodes(graph, *CONVOLUTIONS, "MatMul"):
-        name = layer.get_friendly_name().partition(":")[0]  # the halves of a layer that was split share its range
-        kernel = constant(layer.input_value(1))
+        name, kernel = layer.get_friendly_name(), constant(layer.input_value(1))
         if name in ranges and kernel is not None:
             ends = [floats(end) for end in with_level_at_zero(*ranges[name])]
             layer.input(0).replace_source_output(ops.fake_quantize(layer.input_value(0), *ends, *ends, 256).output(0))

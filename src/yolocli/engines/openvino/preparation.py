@@ -29,7 +29,8 @@ def table_graph(model: Model) -> ov.Model:
     fixed_size = model.info.framing.size if model.info.framing.fixed else None
     # Folding the norms in torch, in place, saves a copy of a large network's weights.
     graph = from_bundled_outline(model) or from_torch(model.network().fold_norms(), fixed_size)
-    convolve_before_upsampling(graph)
+    if not model.info.input_ranges:  # `fast` runs as exactly nine convolutions, each rounded as in training
+        convolve_before_upsampling(graph)
     return with_best_scores(graph)
 
 
