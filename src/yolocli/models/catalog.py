@@ -117,7 +117,7 @@ YOLOV3_TINY = release(
 )
 
 CATALOG = {
-    "standard": Entry(bundled.standard, VOC, 480, "aspect", "74.2 VOC07 test/3"),
+    "standard": Entry(bundled.standard, VOC, 480, "aspect", "73.9 VOC07 test/3"),
     "fast": Entry(bundled.fast, VOC, 352, "aspect", "56.4 VOC07 test/3"),
     "yolov1-paper": Entry(papers.yolov1_paper, VOC, 448, "stretch", "63.4 VOC07, in the paper"),
     "yolov1-fast-paper": Entry(papers.yolov1_fast_paper, VOC, 448, "stretch", "52.7 VOC07, in the paper"),
