@@ -199,6 +199,17 @@ def test_a_folder_that_is_saved_again_is_converted_again(copy):
     assert open_model(copy).info.classes == tuple("abcd")
 
 
+def test_a_conversion_is_made_again_if_it_is_damaged_and_not_for_a_stray_file(copy):
+    network = open_model(copy).file
+    whole, made = network.read_bytes(), network.stat().st_mtime_ns
+    network.with_name("notes.txt").touch()
+    assert open_model(copy).file.stat().st_mtime_ns == made
+    middle = len(whole) // 2
+    network.write_bytes(whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :])
+    damaged = network.read_bytes()
+    assert open_model(copy).file.read_bytes() != damaged
+
+
 def test_names_that_coco_never_used_are_left_out():
     pytest.importorskip("transformers")
     from yolocli.models.formats.hub.conversion import learnt_classes
@@ -213,7 +224,7 @@ def test_an_export_finds_the_same_and_training_is_refused(yolo, saved):
     exported, original = Detector("out.onnx", conf=0, **EXACT), Detector(folder, conf=0, imgsz=128, **EXACT)
     found, expected = (detector(picture(160, 120)) for detector in (exported, original))
     assert len(found) and np.array_equal(found.boxes, expected.boxes) and list(found.names) == list(expected.names)
-    yolo("export", "--model", folder, "--int8", "video.mp4").refused("quantised")
+    yolo("export", "--model", folder, "--int8", "video.mp4").refused("exported in int8")
     make_voc(Path("data"), 3)
     assert "yolo label" in yolo("train", "data", "--model", folder).err
 

@@ -1,3 +1,4 @@
+import itertools
 import os
 import subprocess
 import sys
@@ -14,12 +15,15 @@ from yolox_graphs import yolox
 
 from yolocli import Detector, YoloError
 from yolocli.engines import openvino
+from yolocli.engines.calibration import pictures_of
 from yolocli.engines.openvino import ranges
 from yolocli.engines.openvino.core import compile_model
 from yolocli.engines.openvino.outlines import from_bundled_outline
 from yolocli.engines.openvino.rewrites import taking_bytes
 from yolocli.engines.precision import Answer, agree, answer_of
+from yolocli.geometry.framing import Framing
 from yolocli.media.frame import Frame
+from yolocli.media.sources.opening import open_source
 from yolocli.models.bundled import standard
 from yolocli.models.catalog import BUNDLED, bundled_file
 from yolocli.models.formats import weights
@@ -141,6 +145,20 @@ def test_int8_without_pictures_to_calibrate_on_is_refused(files, words):
     Path("e").touch()
     with pytest.raises(YoloError, match=words):
         Detector("m.onnx", precision="int8", calibration=files)
+
+
+def test_a_mistyped_source_is_named_in_int8_too(yolo):
+    onnx.save(yolox(classes=80), "m.onnx")
+    outcome = yolo("detect", "nothere.mp4", "--model", "m.onnx", "--precision", "int8")
+    assert outcome.code == 1 and "no file at nothere.mp4" in outcome.err
+
+
+def test_many_videos_each_give_frames_from_within_them():
+    framing = Framing((64, 64))
+    (first,) = (frame.as_input(framing)[0] for frame in itertools.islice(open_source(SAMPLE), 1))
+    pictures = list(pictures_of([Path(SAMPLE)] * 9, framing, 16))
+    assert len(pictures) == 16
+    assert not any(np.array_equal(picture, first) for picture in pictures)
 
 
 def test_int8_does_not_saturate_without_vnni():

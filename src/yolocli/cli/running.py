@@ -67,7 +67,7 @@ def print_summary(job: Job, more: dict[str, str]) -> None:
     seconds = (tally.finished or monotonic()) - tally.started
     facts = describe(job.detector)
     if job.skims:
-        speed = f"{tally.video_seconds / seconds:,.0f} times real time"
+        speed = f"{tally.video_seconds / seconds:,.1f} times real time"
         facts["Video"] = f"{playing_time(tally.video_seconds)} in {seconds:.1f} s, {speed}"
     else:
         facts["Frames"] = f"{tally.frames:,} in {seconds:.1f} s, {tally.frames / seconds:.1f} FPS"

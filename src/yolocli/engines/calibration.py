@@ -23,12 +23,13 @@ def spread(files: Sequence[Path], count: int) -> list[Path]:
 def pictures_of(files: Sequence[Path], framing: Framing, count: int) -> Iterator[np.ndarray]:
     """At most `count`, from videos and pictures. What cannot be read is passed over, unless that is all."""
     chosen, given, failure = spread(files, count), 0, None
-    for file in chosen:
-        share = count // len(chosen)
+    for number, file in enumerate(chosen):
+        share = (count + number) // len(chosen)  # the shares add up to `count`
         try:
             with closing(open_source(file, sound=False)) as source:
                 step = max(min(source.total or MAX_FRAMES, MAX_FRAMES // len(chosen)) // share, 1)
-                for frame in itertools.islice(source, 0, (share - 1) * step + 1, step):
+                first = step // 2 if source.total else 0  # a video's very first frame is often black or empty
+                for frame in itertools.islice(source, first, first + (share - 1) * step + 1, step):
                     given += 1
                     yield frame.as_input(framing)[0]
         except YoloError as error:

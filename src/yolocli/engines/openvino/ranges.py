@@ -50,7 +50,7 @@ def calibrated_ranges(model: Model, graph: ov.Model, framing: Framing, files: Se
             "Leave out --precision, or in Python give `calibration` files like the frames to come."
         )
     if missing := [file for file in chosen if not file.is_file()]:
-        raise YoloError(f"There is no file at {missing[0]} to calibrate on. Give videos or pictures.")
+        raise YoloError(f"There is no file at {missing[0]} to calibrate on. Name video or picture files.")
 
     def measure() -> Ranges:
         # The sample has a person and an animal, which keeps room for objects if the user's pictures show none.

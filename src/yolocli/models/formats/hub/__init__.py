@@ -26,18 +26,19 @@ def is_hub(model: str | Path) -> bool:
 
 def is_converted(name: str) -> bool:
     """For a name on the hub."""
-    return store.is_ready(store.hub_entry(name.removeprefix(PREFIX)))
+    return (store.hub_entry(name.removeprefix(PREFIX)) / store.MANIFEST).is_file()
 
 
 def no_hub_network(name: object) -> YoloError:
     return YoloError(
-        f"{name} runs as a converted graph, which cannot be trained, quantised or run by torch. "
+        f"{name} runs as a converted graph, which cannot be trained, be a --teacher, run by torch or be exported in "
+        "int8. To detect, leave out --engine; --precision int8 works. "
         f"To train on what it finds, run `yolo label SOURCES --model {name} -o data` and `yolo train data`."
     )
 
 
-def converted(name: str) -> Path:
-    """The folder that holds it, now or since an earlier run."""
+def prepare(name: str) -> Path:
+    """Download and convert it, unless an earlier run has. Gives the folder that holds it."""
     on_hub, repository = name.startswith(PREFIX), name.removeprefix(PREFIX)
     if not on_hub:
         entry, state = store.folder_entry(Path(name)), store.folder_state(Path(name))
@@ -56,7 +57,7 @@ def converted(name: str) -> Path:
 
 
 def require_own_classes(name: str) -> None:
-    if (converted(name) / TEXT_ENCODER).exists():
+    if (prepare(name) / TEXT_ENCODER).exists():
         raise YoloError(
             f"{name} finds things by name, which an ONNX file cannot do alone. "
             "Run `yolo label --find` and `yolo train`, and export the model that they make."
@@ -69,7 +70,7 @@ def open_hub(name: str, classes: Sequence[str] | None) -> OnnxModel:
     def network() -> NoReturn:
         raise no_hub_network(name)
 
-    entry = converted(name)
+    entry = prepare(name)
     if not (entry / TEXT_ENCODER).exists():
         return replace(open_onnx(entry / store.NETWORK, None, name), network=network, layout=Scored())
     if not classes:

@@ -96,16 +96,15 @@ def explaining_hub_errors(name: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.filename:
             raise  # it is about the disk
         cause = error.__cause__ or error
+        remedy = "Its first use needs the network: connect and try again"
         if isinstance(cause, errors.OfflineModeIsEnabled):
             reason = "HF_HUB_OFFLINE is set"
         elif isinstance(cause, errors.HfHubHTTPError):
             reason = f"the hub answered {cause.response.status_code} {cause.response.reason_phrase}"
+            remedy = "Check the name, try again later"
         else:
             reason = str(cause).strip().partition("\n")[0] or type(cause).__name__
-        raise YoloError(
-            f"Cannot download {name} ({reason}). Its first use needs the network: connect and try again, "
-            "or give a folder that holds it."
-        ) from error
+        raise YoloError(f"Cannot download {name} ({reason}). {remedy}, or give a folder that holds it.") from error
 
 
 def download(name: str) -> Checkpoint:

@@ -4,14 +4,14 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from yolocli.base.errors import writing
-from yolocli.base.files import cache_folder, hidden_beside, write_atomically
+from yolocli.base.files import cache_folder, file_digest, hidden_beside, write_atomically
 
-NETWORK, INT8_NETWORK = "model.onnx", "int8.onnx"
-MANIFEST = "manifest.json"  # what the entry was made from, and the sizes of its files
+NETWORK = "model.onnx"
+MANIFEST = "manifest.json"  # what the entry was made from, and the checksums of its files
 FORMAT = 1  # raise it only if conversions that were already made are wrong: users who are offline then lose them
 
 
@@ -30,15 +30,16 @@ def folder_state(folder: Path) -> str:
     return repr([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
 
 
-def manifest(entry: Path, state: str) -> dict[str, object]:
-    sizes = {path.name: path.stat().st_size for path in entry.iterdir() if path.suffix and path.name != MANIFEST}
-    return {"format": FORMAT, "source": state, "sizes": sizes}
+def manifest(entry: Path, state: str, names: Iterable[str]) -> dict[str, object]:
+    return {"format": FORMAT, "source": state, "checksums": {name: file_digest(entry / name) for name in names}}
 
 
-def is_ready(entry: Path, state: str = "") -> bool:
+def is_ready(entry: Path, state: str) -> bool:
+    """Whether it was made from `state`, and its files are whole. Others beside them do not count."""
     try:
-        return bool(json.loads((entry / MANIFEST).read_bytes()) == manifest(entry, state))
-    except OSError, ValueError:
+        saved = json.loads((entry / MANIFEST).read_bytes())
+        return bool(saved == manifest(entry, state, saved["checksums"]))
+    except OSError, KeyError, TypeError, ValueError:
         return False
 
 
@@ -57,10 +58,11 @@ def fill(entry: Path, state: str, build: Callable[[Path], None]) -> None:
         partial.mkdir()
         try:
             build(partial)
-            for path in partial.iterdir():
-                with path.open("rb+") as file:
+            names = [path.name for path in partial.iterdir()]
+            for name in names:
+                with (partial / name).open("rb+") as file:
                     os.fsync(file.fileno())
-            write_atomically(partial / MANIFEST, json.dumps(manifest(partial, state)).encode())
+            write_atomically(partial / MANIFEST, json.dumps(manifest(partial, state, names)).encode())
             shutil.rmtree(entry, ignore_errors=True)
             partial.rename(entry)
         finally:
