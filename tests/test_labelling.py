@@ -48,7 +48,7 @@ class Squares:
         grey, boxes, class_ids = frame.rgb()[..., 0].astype(int), [], []
         for name, shade in SHADES.items():
             mask = cv2.morphologyEx((abs(grey - shade) < 25).astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5)))
-            if mask.any() and selection.classes.index(name) in selection.wanted:
+            if mask.any() and (selection.wanted is None or selection.classes.index(name) in selection.wanted):
                 x, y, width, height = cv2.boundingRect(mask)
                 boxes.append((x, y, x + width, y + height))
                 class_ids.append(selection.classes.index(name))
@@ -305,6 +305,25 @@ def test_merging_adds_only_new_classes_and_spares_test_pictures(yolo, network, l
     assert [cause for cause, _ in train.problems] == ["model-labelled by standard"] * 12
     assert contents(merged.hold_out().read("val")).keys() == contents(own.hold_out().read("val")).keys()
     assert "Nothing is new" in yolo("label", "own", "--merge", "-o", "d").err
+
+
+def test_a_merged_copy_knows_the_frames_that_its_original_has_had(yolo, network):
+    yolo("label", video("a.mp4", range(20)), "-o", "d", "--classes", "car", "--max", "10")
+    Splits(Path("d")).parts["train"][0].picture.unlink()
+    for _ in range(2):
+        yolo("label", "d", "--merge", "--classes", "dog", "-o", "m")
+    before = snapshot("m")
+    shutil.move("a.mp4", "moved.mp4")
+    assert "Nothing is new" in yolo("label", "moved.mp4", "-o", "m", "--classes", "car,dog", "--max", "10").err
+    assert snapshot("m") == before
+    assert len(times("m")) == 9
+
+
+def test_merged_classes_are_not_judged_on_test_pictures(yolo, network):
+    labelled_set()
+    yolo("label", "own", "--merge", "-o", "d")
+    own, merged = (json.loads(yolo("eval", data, "--json", "--no-save").out) for data in ("own", "d"))
+    assert merged == own
 
 
 def test_merges_that_would_lose_something_are_refused(yolo, network):

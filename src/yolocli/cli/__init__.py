@@ -88,7 +88,8 @@ def main() -> None:
         refuse_other_syntax(sys.argv[1:])
         sys.exit(app(prog_name="yolo", standalone_mode=False))
     except typer.TyperException as error:  # printed by us, because it may quote a URL with its password
-        log.error("%s See --help.", re.sub(r"(?<![.?])$", ".", error.format_message()))
+        message = error.format_message().replace(": Value error, ", ": ")  # which pydantic adds for Typer
+        log.error("%s See --help.", re.sub(r"(?<![.?])$", ".", message))
         sys.exit(2)
     except (YoloError, OSError) as error:
         log.error("%s", error)

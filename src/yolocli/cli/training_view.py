@@ -21,7 +21,7 @@ from yolocli.training.loop import Trainer
 from yolocli.training.run_folder import SAMPLES
 from yolocli.training.validation import ENOUGH_FOR_CLASS
 
-FEW_PICTURES = 50
+FEW_PICTURES, FEW_EPOCHS = 50, 3
 
 
 def introduce(trainer: Trainer) -> None:
@@ -65,6 +65,8 @@ def summarise(trainer: Trainer) -> None:
         report_classes(trainer, read_info(best).conf)
     if position.best_step == 0:
         console.print("Training did not improve on the starting model. Try a longer run, or more pictures.")
+    elif position.new_classes and (epochs := trainer.epochs_at(position.step)) < FEW_EPOCHS:
+        console.print(f"This was only {epochs:.1f} epochs, which is little for new classes. Try a longer run.")
 
 
 def report_classes(trainer: Trainer, conf: float) -> None:

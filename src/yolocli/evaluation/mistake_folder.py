@@ -26,9 +26,9 @@ CAPTION = 28  # pixels high
 def make_folder(folder: Path) -> None:
     """Before the long work begins."""
     with writing(folder):
+        if folder.is_file() or any(not path.name.startswith(".") for path in folder.glob("*")):
+            raise YoloError(f"{folder} is a file, or holds files already. Give --mistakes a new or empty folder.")
         folder.mkdir(parents=True, exist_ok=True)
-        if any(not path.name.startswith(".") for path in folder.iterdir()):
-            raise YoloError(f"{folder} holds files already. Give --mistakes a new or empty folder.")
 
 
 def worst(mistakes: list[Mistake]) -> list[Mistake]:
@@ -67,7 +67,7 @@ def save_confusion(folder: Path, confusion: np.ndarray, classes: Sequence[str], 
     used = [number for number in range(len(classes)) if confusion[number].any() or confusion[:, number].any()]
     names, table = [classes[number] for number in used], confusion[np.ix_([*used, -1], [*used, -1])]
     rows, columns = [*names, "(background)"], [*names, "(missed)"]
-    plot_confusion(folder / "confusion.png", table, rows, columns, f"Objects and detections at --conf {conf:g}")
+    plot_confusion(folder / "confusion.png", table, rows, columns, f"At --conf {conf:g}")
     path = folder / "confusion.csv"
     with writing(path), path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)

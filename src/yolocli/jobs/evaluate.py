@@ -8,6 +8,8 @@ import numpy as np
 
 from yolocli.base.errors import YoloError
 from yolocli.data.dataset import Dataset
+from yolocli.data.layouts import Tree
+from yolocli.data.model_labelled import merged_classes
 from yolocli.data.splits import Splits
 from yolocli.detector import Detector
 from yolocli.evaluation.error_types import error_types
@@ -37,7 +39,10 @@ class Scores:
 def choose_split(data: Path, split: str | None) -> ChosenSplit:
     splits = Splits(data)
     split, held_out = splits.for_evaluation(split)
-    return ChosenSplit(split, splits.read(split), splits.listing.layout, held_out)
+    dataset = splits.read(split)
+    if split == "test" and (unlabelled := merged_classes(Tree(data).root) - dataset.counts().keys()):
+        dataset = dataset.with_classes([name for name in dataset.classes if name not in unlabelled])
+    return ChosenSplit(split, dataset, splits.listing.layout, held_out)
 
 
 def check_objects(split: ChosenSplit, data: Path) -> None:

@@ -145,8 +145,8 @@ class LabelJob(LabellingJob):
         new = [name for number, name in offered.items() if number not in names]
         if new and (self.detector.wanted_classes or not names):
             raise YoloError(
-                f"The pictures in {self.path} are not labelled for {some(new)}. Choose another folder, or first add "
-                f"the classes with `yolo label {self.path} --merge`."
+                f"The pictures in {self.path} are not labelled for {some(new)}. Choose another folder, or go on in "
+                f"a copy that has them: `yolo label {self.path} --merge -o COPY`, with this run's model and classes."
             )
         if lacking := [name for name in used if name not in names.values()]:
             raise YoloError(

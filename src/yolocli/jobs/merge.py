@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import json
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from yolocli.data.dataset import Sample
 from yolocli.data.formats.listing import Label
 from yolocli.data.frame_names import NUMBERED
 from yolocli.data.layouts import Tree
-from yolocli.data.model_labelled import labelling_models
+from yolocli.data.model_labelled import history, labelling_models, read_record
 from yolocli.data.splits import Splits
 from yolocli.detector import Detector
 from yolocli.geometry.class_names import find_class
@@ -37,7 +38,7 @@ class Original:
         root = Tree(path).root.resolve()
         if output and (output.resolve().is_relative_to(root) or root.is_relative_to(output.resolve())):
             raise YoloError(f"--merge leaves {path} as it is, and saves a copy. Give -o a folder apart from {root}.")
-        self.dataset = splits.read("all")
+        self.dataset, self.record = splits.read("all"), read_record(root)
         self.split_of = {entry.picture: split for split, part in splits.parts.items() for entry in part}
         self.has_marks = any(sample.difficult.any() for sample in self.dataset.samples)
         self.check_layout(layout)
@@ -91,6 +92,7 @@ class MergeJob(LabellingJob):
         if self.folder.record and (differing := sorted({*self.folder.classes} ^ {*self.classes})):
             raise YoloError(f"{self.path} was labelled for other classes ({some(differing)}). Choose another folder.")
         self.folder.classes, copies = self.classes, []
+        self.copy_history()
         for copy in itertools.takewhile(lambda _: self.may_go_on(), self.copies()):
             if copy.facts["split"] == "test":
                 sample, stem, facts = copy
@@ -99,6 +101,13 @@ class MergeJob(LabellingJob):
                 copies.append(copy)
         self.begin([str(copy.sample.path) for copy in copies], stack)
         self.detect(self.route(number, copy) for number, copy in enumerate(copies))
+
+    def copy_history(self) -> None:
+        """So that labelling the same footage into the copy adds no frame twice, and none that was deleted."""
+        noted = set(map(json.dumps, self.folder.record))
+        for facts in (*history(self.original.record), {"merged": [*self.names.values()]}):
+            if json.dumps(facts) not in noted:
+                self.folder.note(**facts)
 
     def copies(self) -> Iterator[Copy]:
         """Of the pictures that the folder lacks. They keep their names if they can, since names choose a hold-out."""
@@ -114,8 +123,9 @@ class MergeJob(LabellingJob):
             key = hashlib.sha256(os.fsencode(f"{identity} {twins[identity]}")).hexdigest()[:DIGEST_LENGTH]
             if key not in done:
                 keeps_name = stems[path.stem.casefold()] == 1 and is_portable(path.stem)
-                models = filter(None, (earlier_models.get(path), None if split == "test" else self.model))
-                facts = {"split": split, "model": " and ".join(models), "copy": key, "digest": digest}
+                models = [*earlier_models.get(path, "").split(" and "), "" if split == "test" else self.model]
+                model = " and ".join(dict.fromkeys(filter(None, models)))
+                facts = {"split": split, "model": model, "copy": key, "digest": digest}
                 yield Copy(sample, path.stem if keeps_name else unique_stem(path, key), facts)
 
     def route(self, number: int, copy: Copy) -> Route:

@@ -132,7 +132,7 @@ class LabelFolder:
                     for name, *_ in pictures:
                         if not os.path.lexists(folder / name):
                             (self.waiting / name).rename(folder / name)
-                    self.filed[split] = self.filed.get(split, 0) + len(pictures)
+                            self.filed[split] = self.filed.get(split, 0) + 1
             self.left_out += sum(picture.name not in chosen for picture, _ in waiting)
             shutil.rmtree(self.waiting)
 
