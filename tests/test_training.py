@@ -246,7 +246,8 @@ def test_training_on_a_gpu(yolo, device):
     data = make_voc(Path("voc"), 40, names=("cat", "dog"))
     options = ("--teacher", "standard", "--lr", 0.002, "--imgsz", 128, "--epochs", 40, "--device", device)
     assert yolo("train", data, "--fast", *options).code == 0
-    assert read_checkpoint(Path("runs/train"))[1].best_score > 80
+    scored = yolo("eval", data, "--model", "runs/train/best.safetensors", "--device", device, "--json", "--no-save")
+    assert json.loads(scored.out)["map"] > 80  # on ten test pictures, where validation has four
 
 
 def test_a_checkpoint_of_format_1_goes_on():

@@ -201,7 +201,7 @@ class CudaEngine(TorchEngine):
 
 
 def open_cuda(model: Model, framing: Framing, device: str, exact: bool) -> CudaEngine:
-    """In float16, unless that fails here, as it has on GTX 16xx cards. This check is untested on a GPU."""
+    """In float16, unless that fails here, as it has on GTX 16xx cards."""
     engine = CudaEngine(model, framing, device, exact)
     machine = f"{engine.device} {torch.__version__}"
     if exact or works_here(engine, model, machine, lambda: answer_of(TorchEngine(model, framing))):
