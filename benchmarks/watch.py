@@ -83,6 +83,11 @@ def share_of_a_core(process: subprocess.Popen) -> tuple[float, float]:
     return (after.cpu_seconds - before.cpu_seconds) / SECONDS, after.megabytes
 
 
+def frames_done(output: Path) -> int:
+    """The peer prints an empty line for each, among its warnings."""
+    return output.read_text().splitlines().count("")
+
+
 def load(stack: ExitStack, folder: Path, server: str, peer: Path) -> None:
     """Each sender has several viewers, since senders would take the cores. Every viewer decodes by itself."""
     for kind in CLIPS:
@@ -112,9 +117,9 @@ def load(stack: ExitStack, folder: Path, server: str, peer: Path) -> None:
             stdout=frames,
         )
     time.sleep(3 * WARM_UP)
-    lines = len((folder / "frames").read_text().splitlines())
+    before = frames_done(folder / "frames")
     share, megabytes = share_of_a_core(process)
-    rate = (len((folder / "frames").read_text().splitlines()) - lines) / SECONDS / PEER_CAMERAS
+    rate = (frames_done(folder / "frames") - before) / SECONDS / PEER_CAMERAS
     print(f"Ultralytics at {rate:.1f} FPS: {share / PEER_CAMERAS:.1%} of a core each, {megabytes:.0f} MB")
 
 

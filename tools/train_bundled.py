@@ -3,7 +3,8 @@
     python tools/train_bundled.py data/coco data/voc --extra data/more -o runs/bundled
 
 A DINOv2 teacher is trained first. Both students then learn from it side by side, from their original starts: the
-bundled weights may have seen COCO's test pictures. The plan is for 20 minutes of one H100. It is untested on a GPU.
+bundled weights may have seen COCO's test pictures. The plan is for 20 minutes of one H100, where it has not yet run
+to its end.
 
 Run the same command again to go on after a stop: finished stages are skipped, and unfinished ones resumed. The two
 pretrained backbones are downloaded only if the Hugging Face cache (HF_HUB_CACHE) lacks them.
