@@ -153,6 +153,13 @@ def test_a_mistyped_source_is_named_in_int8_too(yolo):
     assert outcome.code == 1 and "no file at nothere.mp4" in outcome.err
 
 
+@pytest.mark.parametrize("command", ["count", "label"])
+def test_a_camera_is_not_taken_for_a_missing_file_to_calibrate_on(yolo, command):
+    onnx.save(yolox(classes=80), "m.onnx")
+    outcome = yolo(command, 0, "--model", "m.onnx", "--precision", "int8")
+    assert outcome.code == 1 and "Leave out --precision" in outcome.err
+
+
 def test_many_videos_each_give_frames_from_within_them():
     framing = Framing((64, 64))
     (first,) = (frame.as_input(framing)[0] for frame in itertools.islice(open_source(SAMPLE), 1))

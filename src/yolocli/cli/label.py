@@ -122,7 +122,7 @@ def label(
         check_folder(folder, layout)
         inputs, all_found = find_inputs(sources, folder)
         plan = LabelPlan([camera_or_name(item.name) for item in inputs], folder, layout, every or EVERY, limit)
-        job = LabelJob(make_teacher(context, (item.name for item in inputs)), plan)
+        job = LabelJob(make_teacher(context, plan.sources), plan)
     signal = run_job(job, display=Monitor(job.tally, skims=True))
     summarise(job)
     conclude(job, signal, all_found)

@@ -119,8 +119,7 @@ def make_detector(context: Context, find: Sequence[str] = (), sources: Iterable[
     For int8, a model may be calibrated on those of the `sources` that are files.
     """
     from yolocli.detector import Detector
-    from yolocli.media.containers import STANDARD_INPUT
-    from yolocli.media.sources.opening import may_be_live
+    from yolocli.media.sources.opening import is_path
     from yolocli.models.layers import Classifier
     from yolocli.models.loading import open_model
 
@@ -128,7 +127,7 @@ def make_detector(context: Context, find: Sequence[str] = (), sources: Iterable[
     find = [*find, *settings.get("classes", ()), *(split_names(given["blur"]) if given.get("blur") else ())]
     model = open_model(chosen_model(given["model"], given["fast"]), settings.get("cfg"), settings.get("names"), find)
     if settings.get("precision") == "int8":
-        paths = [name for name in map(str, sources) if not may_be_live(name) and name != STANDARD_INPUT]
+        paths = [str(source) for source in sources if is_path(source)]
         settings["calibration"] = list(filter(os.path.isfile, paths)) or paths  # if all are missing, the error says so
     detector = Detector(model, **settings)
     if any(isinstance(head, Classifier) for head in detector.model.info.architecture.heads):

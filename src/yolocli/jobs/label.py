@@ -21,9 +21,8 @@ from yolocli.geometry.class_names import find_class, tidy
 from yolocli.jobs.footage import Footage, Survey, Video, folder_digest
 from yolocli.jobs.job import Job
 from yolocli.jobs.plan import is_still
-from yolocli.media.containers import STANDARD_INPUT
 from yolocli.media.sources.images import Picture
-from yolocli.media.sources.opening import may_be_live, open_source
+from yolocli.media.sources.opening import is_path, open_source
 from yolocli.media.sources.source import Source
 from yolocli.outputs.label_folder import LabelFolder
 from yolocli.outputs.label_sinks import FrameLabels, PictureLabels, plain_stem, unique_stem
@@ -165,7 +164,7 @@ class LabelJob(LabellingJob):
         for video, failures in surveyed.items():
             video.damaged = bool(failures.errors)
         for video in videos:
-            if not (may_be_live(video.source) or video.source == STANDARD_INPUT or os.path.exists(video.source)):  # noqa: PTH110
+            if is_path(video.source) and not os.path.exists(video.source):  # noqa: PTH110
                 video.digest, video.damaged = video.session, True  # it takes no share
 
     def open_video(self, video: Video) -> Source:
@@ -186,8 +185,7 @@ class LabelJob(LabellingJob):
     def routes(self, videos: list[Video], pictures: dict[Path, str]) -> Iterator[Route]:
         for number, video in enumerate(videos):
             name = public_name(video.source)
-            is_file = not may_be_live(video.source) and name != STANDARD_INPUT
-            stem = plain_stem(Path(name).stem) if is_file else "stream"
+            stem = plain_stem(Path(name).stem) if is_path(video.source) else "stream"
             frames = FrameLabels(self.folder, self.names, stem, video.digest or video.session, self.model)
             sinks = [frames, Finished(self.folder, video, self.plan.every), SourceTally(self.tally, number, name)]
             yield Route(partial(self.open_chosen, video, frames), label_stages(), sinks)

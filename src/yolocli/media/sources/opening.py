@@ -24,6 +24,11 @@ def may_be_live(name: object) -> bool:
     return isinstance(name, int) or is_device(name) or is_url(name)
 
 
+def is_path(name: object) -> bool:
+    """Whether it names a file, which may be missing, and not a camera, a URL or standard input."""
+    return not may_be_live(name) and name != STANDARD_INPUT
+
+
 def open_source(name: str | Path | int, excerpt: Excerpt = WHOLE, files_at_once: int = 1, sound: bool = True) -> Source:
     """A camera's index or device, a URL, the path of a video or a picture, or - for standard input."""
     if not isinstance(name, str | int | os.PathLike):
