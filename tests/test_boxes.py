@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from yolocli.geometry.boxes import generalized_iou, iou
 from yolocli.geometry.framing import Framing, fit
-from yolocli.geometry.selection import MAX_DETECTIONS, Candidates, non_max_suppression
+from yolocli.geometry.selection import MAX_DETECTIONS, Candidates, Selection, non_max_suppression
 
 box = st.tuples(*[st.integers(0, 20)] * 2, *[st.integers(1, 20)] * 2).map(
     lambda b: np.array([b[0], b[1], b[0] + b[2], b[1] + b[3]], float)
@@ -40,6 +40,20 @@ def test_nms_equals_the_textbook_loop(boxes, seed):
         if all(c != column or iou(boxes[r], boxes[row]) <= 0.4501 for r, c in expected):
             expected.append((row, column))
     assert list(zip(*non_max_suppression(boxes, scores, 0.3, 0.4501), strict=True)) == expected
+
+
+@given(st.lists(st.sampled_from([0, 1, 7, 2500]), min_size=2, max_size=4), st.booleans(), st.integers(0, 1000))
+def test_a_batch_gives_what_its_pictures_give_one_by_one(counts, chosen_classes, seed):
+    rng, size, batch = np.random.default_rng(seed), (640, 360), []
+    placement = Framing((320, 320), "letterbox", fixed=True).place(size)
+    for count in counts:
+        corners = rng.uniform(0, 300, (count, 2))
+        boxes = np.hstack((corners, corners + rng.uniform(1, 9, (count, 2)))).astype(np.float32)
+        batch.append(Candidates(boxes, rng.random((count, 3), np.float32), placement))
+    selection = Selection("abc", 0.3, 0.45, np.array([0, 2]) if chosen_classes else None)
+    for together, alone in zip(selection.apply_to_batch(batch, size), batch, strict=True):
+        alone = selection.apply(alone, size)
+        assert all(np.array_equal(getattr(together, f), getattr(alone, f)) for f in ("boxes", "scores", "class_ids"))
 
 
 def test_nms_keeps_only_the_best_of_a_flood():

@@ -10,7 +10,7 @@ import pytest
 from media import wait_for
 
 from yolocli.base.errors import OutputError
-from yolocli.base.threads import BackgroundWorker, worked_ahead
+from yolocli.base.threads import MAX_BEHIND, BackgroundWorker, worked_ahead
 from yolocli.media.frame import Frame
 from yolocli.media.sources.source import Source
 from yolocli.runtime.pipeline import Route, Sink, Stage, run_pipeline
@@ -224,6 +224,18 @@ def test_a_worker_stops_at_an_error_and_hands_it_on():
     with pytest.raises(ZeroDivisionError):
         worker.close()
     assert done == [1]
+
+
+def test_a_worker_makes_its_caller_wait_when_it_is_far_behind():
+    worker, gate, submitted = BackgroundWorker("yolo-worker"), threading.Event(), []
+    caller = threading.Thread(target=lambda: submitted.extend(worker.submit(gate.wait) for _ in range(50)))
+    caller.start()
+    caller.join(0.1)
+    assert len(submitted) <= MAX_BEHIND + 1
+    gate.set()
+    caller.join()
+    worker.close()
+    assert len(submitted) == 50
 
 
 def test_the_garbage_collector_may_close_a_stream_in_one_of_its_own_threads():

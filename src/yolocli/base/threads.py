@@ -1,10 +1,10 @@
 """Working ahead of a caller, or behind one, in bounded memory."""
 
-import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
 
 MAX_BEHIND = 8  # calls that a `BackgroundWorker` may have left to make
 
@@ -26,7 +26,10 @@ class BackgroundWorker:
     """Makes calls in order, in a thread of its own. After one fails it makes no more, and the caller gets the error."""
 
     def __init__(self, name: str) -> None:
-        self.calls: queue.Queue[Callable[[], object] | None] = queue.Queue(MAX_BEHIND)
+        # A bounded `Queue` would do, but it is written in Python, and an encoder gets thousands of calls a second.
+        self.calls: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
+        self.made: SimpleQueue[None] = SimpleQueue()  # an item for each call
+        self.unconfirmed = 0  # calls whose item has not been taken
         self.error: Exception | None = None
         self.thread = threading.Thread(target=self.work, name=name, daemon=True)
         self.thread.start()
@@ -38,16 +41,21 @@ class BackgroundWorker:
                     call()
             except Exception as error:
                 self.error = error
-            self.calls.task_done()
+            self.made.put(None)
 
     def submit(self, call: Callable[[], object]) -> None:
+        """For one thread at a time, as `wait` is."""
         if self.error:
             raise self.error
+        self.wait(MAX_BEHIND)
         self.calls.put(call)
+        self.unconfirmed += 1
 
-    def wait(self) -> None:
-        """Return when the calls so far have been made."""
-        self.calls.join()
+    def wait(self, left: int = 0) -> None:
+        """Return when the calls so far have been made, but for the last `left`."""
+        while self.unconfirmed > left:
+            self.unconfirmed -= 1
+            self.made.get()
 
     def close(self) -> None:
         """Wait for all calls, and end the thread."""

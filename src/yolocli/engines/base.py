@@ -1,5 +1,6 @@
 """What every engine offers."""
 
+import itertools
 import threading
 from abc import ABC, abstractmethod
 from collections import deque
@@ -47,7 +48,11 @@ class Runner(ABC):
         with timed("network", frames):
             candidates = self.infer_above(prepared, selection.floor)
         with timed("nms", frames):
-            return [(selection.apply(one, frame.size), one) for frame, one in zip(frames, candidates, strict=True)]
+            found: list[Detections] = []
+            pairs = zip(frames, candidates, strict=True)
+            for (size, _), alike in itertools.groupby(pairs, lambda pair: (pair[0].size, pair[1].placement)):
+                found += selection.apply_to_batch([one for _, one in alike], size)
+        return list(zip(found, candidates, strict=True))
 
 
 class HostRunner(Runner):

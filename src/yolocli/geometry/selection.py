@@ -1,5 +1,6 @@
 """From a network's candidates to a picture's detections: the score threshold and non-maximum suppression."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -44,40 +45,79 @@ class Selection(NamedTuple):
 
     def apply(self, candidates: Candidates, size: tuple[int, int]) -> Detections:
         """For a picture of this size."""
+        return self.apply_to_batch([candidates], size)[0]
+
+    def apply_to_batch(self, batch: Sequence[Candidates], size: tuple[int, int]) -> list[Detections]:
+        """For pictures of one size and placement. Candidates are few, so a batch costs little more than a picture."""
+        candidates, pictures = joined(batch)
         scores = candidates.scores if self.wanted is None else candidates.scores[:, self.wanted]
-        rows, columns = non_max_suppression(candidates.boxes, scores, self.conf, self.iou, candidates.best)
+        rows, columns = non_max_suppression(candidates.boxes, scores, self.conf, self.iou, candidates.best, pictures)
         boxes = candidates.in_source(candidates.boxes.take(rows, 0), size)
         np.minimum(np.maximum(boxes, 0, out=boxes), size * 2, out=boxes)
         seen = (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])  # a box may lie wholly in the padding
-        rows, columns = rows[seen], columns[seen]
-        class_ids = columns if self.wanted is None else self.wanted[columns]
-        return Detections(boxes[seen], scores[rows, columns], class_ids, self.classes, size=size)
+        if not seen.all():
+            boxes, rows, columns = boxes[seen], rows[seen], columns[seen]
+        scores, class_ids = scores[rows, columns], columns if self.wanted is None else self.wanted[columns]
+        ends = [len(rows)] if pictures is None else pictures[rows].searchsorted(range(len(batch)), "right").tolist()
+        return [
+            Detections(boxes[start:end], scores[start:end], class_ids[start:end], self.classes, size=size)
+            for start, end in itertools.pairwise([0, *ends])
+        ]
+
+
+def joined(batch: Sequence[Candidates]) -> tuple[Candidates, np.ndarray | None]:
+    """All the rows, and if they are of several pictures, the number of each row's."""
+    if len(batch) == 1:
+        return batch[0], None
+    boxes, scores, placements, best = zip(*batch, strict=True)
+    all_best = None if best[0] is None else np.concatenate(best)
+    pictures = np.arange(len(batch)).repeat(list(map(len, boxes)))
+    return Candidates(np.concatenate(boxes), np.concatenate(scores), placements[0], all_best), pictures
+
+
+def first_of_each(pictures: np.ndarray, limit: int) -> np.ndarray | slice:
+    """An index that leaves no more than `limit` rows of any picture. Their numbers are in order."""
+    if len(pictures) <= limit:
+        return slice(None)
+    return np.arange(len(pictures)) - pictures.searchsorted(pictures) < limit
 
 
 def non_max_suppression(
-    boxes: np.ndarray, scores: np.ndarray, conf: float, iou: float, best: np.ndarray | None = None
+    boxes: np.ndarray,
+    scores: np.ndarray,
+    conf: float,
+    iou: float,
+    best: np.ndarray | None = None,
+    pictures: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Choose among [N, 4] boxes with [N, classes] scores. Gives the rows and classes kept, best first.
 
     A box is a candidate for every class that scores above `conf`, and is dropped where a better box of that
-    class overlaps it by more than `iou`. If `best` is given, no score of a box is above it.
+    class overlaps it by more than `iou`. If `best` is given, no score of a box is above it. If `pictures` gives
+    the number of each box's picture, each picture is taken by itself, and the result is in their order.
     """
     best = scores.max(1, initial=-np.inf) if best is None else best
     hopeful = (best > conf).nonzero()[0]  # few, so the rest is cheap in any memory order
-    by_class = scores.take(hopeful, 0).T
-    class_ids, rows = (by_class > conf).nonzero()
-    values = by_class[class_ids, rows]
-    if len(values) > MAX_CANDIDATES:
-        entrants = np.sort(np.argpartition(values, -MAX_CANDIDATES)[-MAX_CANDIDATES:])
-        class_ids, rows, values = class_ids[entrants], rows[entrants], values[entrants]
+    class_ids, rows = (scores.take(hopeful, 0).T > conf).nonzero()
     rows = hopeful[rows]
-    xywh = boxes.take(rows, 0).astype(np.float64)
+    owners = np.zeros(len(rows), int) if pictures is None else pictures[rows]
+    ranked = np.lexsort((-scores[rows, class_ids], owners))
+    ranked = ranked[first_of_each(owners[ranked], MAX_CANDIDATES)]
+    rows, class_ids, owners = rows[ranked], class_ids[ranked], owners[ranked]
+    kept = survivors(boxes.take(rows, 0), owners * scores.shape[1] + class_ids, iou)
+    kept = kept[first_of_each(owners[kept], MAX_DETECTIONS)]
+    return rows[kept], class_ids[kept]
+
+
+def survivors(boxes: np.ndarray, groups: np.ndarray, iou: float) -> np.ndarray:
+    """The indices, in order, of the boxes that no earlier survivor of their group overlaps by more than `iou`."""
+    order = groups.argsort(kind="stable")
+    xywh = boxes.take(order, 0).astype(np.float64)
     xywh[:, 2:] -= xywh[:, :2]
     kept: list[int] = []
     start = 0
-    for count in filter(None, np.bincount(class_ids).tolist()):
-        members = slice(start, start + count)
-        kept += np.add(cv2.dnn.NMSBoxes(xywh[members], values[members], 0, iou), start).tolist()  # type: ignore[arg-type]
+    for count in filter(None, np.bincount(groups).tolist()):
+        chosen = cv2.dnn.NMSBoxes(xywh[start : start + count], range(count, 0, -1), 0, iou)  # type: ignore[arg-type]
+        kept += order[start:][chosen].tolist()
         start += count
-    ranked = np.array(sorted(kept, key=values.item, reverse=True)[:MAX_DETECTIONS], int)
-    return rows[ranked], class_ids[ranked]
+    return np.array(sorted(kept), int)
