@@ -98,7 +98,8 @@ def non_max_suppression(
     """
     best = scores.max(1, initial=-np.inf) if best is None else best
     hopeful = (best > conf).nonzero()[0]  # few, so the rest is cheap in any memory order
-    class_ids, rows = (scores.take(hopeful, 0).T > conf).nonzero()
+    by_class = scores.take(hopeful, 0).T
+    class_ids, rows = (by_class > conf).nonzero()
     rows = hopeful[rows]
     owners = np.zeros(len(rows), int) if pictures is None else pictures[rows]
     ranked = np.lexsort((-scores[rows, class_ids], owners))
