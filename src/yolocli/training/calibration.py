@@ -17,6 +17,7 @@ from yolocli.data.dataset import Dataset
 from yolocli.evaluation.run import EVAL_CONF
 from yolocli.evaluation.voc import ranked
 from yolocli.geometry.detections import Detections
+from yolocli.geometry.scores import sigmoid
 from yolocli.models.network import Network
 
 FALSE_BOX = 0.6  # what one costs, where a found object gains 1
@@ -27,10 +28,6 @@ STEP = 0.05  # in logits
 def logit(scores: ArrayLike) -> np.ndarray:
     clipped = np.clip(np.asarray(scores, float), 1e-9, 1 - 1e-9)
     return np.log(clipped / (1 - clipped))
-
-
-def sigmoid(logits: ArrayLike) -> np.ndarray:
-    return 1 / (1 + np.exp(-np.asarray(logits)))
 
 
 def best_thresholds(

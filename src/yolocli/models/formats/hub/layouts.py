@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from yolocli.models.formats.hub.text import sigmoid
+from yolocli.geometry.scores import sigmoid
 from yolocli.models.formats.onnx.layouts import Decoded, Layout, Size
 
 

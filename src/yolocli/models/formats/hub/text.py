@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 from safetensors import safe_open
 
+from yolocli.geometry.scores import sigmoid
+
 TEXT_ENCODER, TOKENIZER = "text.safetensors", "tokenizer.json"
 
 
@@ -55,10 +57,6 @@ class TextEncoder:
             x += self.linear(f"{layer}.mlp.fc2", hidden * sigmoid(1.702 * hidden))
         last = self.norm("final_layer_norm", x[np.arange(len(x)), [len(row) - 1 for row in encoded]])
         return unit(last @ self.file.get_tensor("projection.weight").T)
-
-
-def sigmoid(x: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(x / 2)  # this form cannot overflow
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
