@@ -33,14 +33,13 @@ def export(
     """
     from yolocli.jobs.calibration import calibration_pictures
     from yolocli.jobs.plan import check_target
-    from yolocli.models.loading import open_model, require_exportable
+    from yolocli.models.loading import open_for_export
 
     if output:
         if output.suffix.lower() != ".onnx":
             raise YoloError(f"Models are exported as ONNX. Name the output {output.stem}.onnx.")
         check_target(output, set(), overwrite)
-    require_exportable(model := options.chosen_model(model, fast), int8=bool(int8))
-    opened = open_model(model, cfg, names)
+    opened = open_for_export(options.chosen_model(model, fast), cfg, names, int8=bool(int8))
     framing = opened.info.framing.resized(imgsz)
     pictures = calibration_pictures(int8, framing) if int8 else []
 

@@ -12,7 +12,7 @@ from yolocli.geometry.class_names import COCO, read_names
 from yolocli.models.catalog import ALIASES, BUNDLED, CATALOG, bundled_file, is_name, onnx_release
 from yolocli.models.formats.darknet.files import open_darknet
 from yolocli.models.formats.darknet.weights import darknet_model
-from yolocli.models.formats.hub import is_hub, no_hub_network, open_hub, require_own_classes
+from yolocli.models.formats.hub import NoClassesError, is_hub, no_hub_network, open_hub
 from yolocli.models.formats.onnx import no_network, open_onnx
 from yolocli.models.formats.weights import open_weights
 from yolocli.models.layers import Weighted
@@ -48,14 +48,6 @@ def require_network(model: str) -> None:
         raise no_network(model)
     if not is_name(model) and is_hub(model):
         raise no_hub_network(model)
-
-
-def require_exportable(model: str, int8: bool) -> None:
-    """A hub model is exported as it was converted."""
-    if int8 or is_name(model) or not is_hub(model):
-        require_network(model)
-    else:
-        require_own_classes(model)
 
 
 def named_model(name: str) -> Model:
@@ -122,3 +114,16 @@ def open_model(
         case ".cfg":
             raise YoloError(f"{path} holds no weights. Give the .weights file as --model, and this as --cfg.")
     return open_weights(path, str(model))
+
+
+def open_for_export(model: str, cfg: str | Path | None, names: str | Path | None, int8: bool) -> Model:
+    """A hub model is exported as it was converted."""
+    if int8 or is_name(model) or not is_hub(model):
+        require_network(model)
+    try:
+        return open_model(model, cfg, names)
+    except NoClassesError:
+        raise YoloError(
+            f"{model} finds things by name, which an ONNX file cannot do alone. "
+            "Run `yolo label --find` and `yolo train`, and export the model that they make."
+        ) from None

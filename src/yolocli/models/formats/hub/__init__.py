@@ -20,6 +20,10 @@ PART = r"\w(?:(?!--|\.\.)[\w.-]){0,95}(?<![.-])"  # the hub's rule for the name 
 log = logging.getLogger("yolocli")
 
 
+class NoClassesError(YoloError):
+    """An open-vocabulary detector was opened without names to find."""
+
+
 def is_hub(model: str | Path) -> bool:
     return str(model).startswith(PREFIX) or Path(model, CONFIG).is_file()
 
@@ -56,14 +60,6 @@ def prepare(name: str) -> Path:
     return entry
 
 
-def require_own_classes(name: str) -> None:
-    if (prepare(name) / TEXT_ENCODER).exists():
-        raise YoloError(
-            f"{name} finds things by name, which an ONNX file cannot do alone. "
-            "Run `yolo label --find` and `yolo train`, and export the model that they make."
-        )
-
-
 def open_hub(name: str, classes: Sequence[str] | None) -> OnnxModel:
     """`classes` matter only to an open-vocabulary detector."""
 
@@ -74,7 +70,7 @@ def open_hub(name: str, classes: Sequence[str] | None) -> OnnxModel:
     if not (entry / TEXT_ENCODER).exists():
         return replace(open_onnx(entry / store.NETWORK, None, name), network=network, layout=Scored())
     if not classes:
-        raise YoloError(
+        raise NoClassesError(
             f'{name} has no classes of its own. Name them: --classes "traffic cone,forklift", or --find in yolo label.'
         )
     return with_names(replace(open_onnx(entry / store.NETWORK, ("",), name), network=network), classes)
