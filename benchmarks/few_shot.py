@@ -12,13 +12,13 @@ and scored on up to 150 others.
 import argparse
 import json
 import random
-import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from fine_tune import write, yolo
+from command_line import split_arguments, yolo
+from fine_tune import write
 
 from yolocli.data.dataset import Dataset, Sample
 from yolocli.data.formats.parsing import read_xml
@@ -86,10 +86,10 @@ def main() -> None:
     parser.add_argument("voc", type=Path)
     parser.add_argument("coco", type=Path)
     parser.add_argument("runs", nargs="+", type=lambda text: text.split(","), metavar="CLASS[,CLASS]")
-    end = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
-    arguments = parser.parse_args(sys.argv[1:end])
+    own, training_options = split_arguments()
+    arguments = parser.parse_args(own)
     for classes in arguments.runs:
-        run(classes, *pictures(arguments.voc, arguments.coco, classes), sys.argv[end + 1 :])
+        run(classes, *pictures(arguments.voc, arguments.coco, classes), training_options)
 
 
 if __name__ == "__main__":

@@ -8,13 +8,13 @@ The pictures come from VOC's training split. AP is measured on all its test pict
 
 import json
 import random
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from command_line import yolo
 from peer import run_peer
 
 from yolocli.data.dataset import Sample
@@ -44,12 +44,6 @@ def write(folder: Path, split: str, samples: list[Sample]) -> None:
         boxes = sample.boxes / (sample.size * 2)
         rows = np.c_[sample.class_ids, (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]]
         np.savetxt(folder / "labels" / split / f"{sample.path.stem}.txt", rows[~sample.difficult], "%g")
-
-
-def yolo(*arguments: object) -> str:
-    return subprocess.check_output(
-        [sys.executable, "-m", "yolocli", *map(str, arguments), "--device", "cpu"], text=True
-    )
 
 
 def images_per_second(data: Path, run: Path) -> float:

@@ -13,12 +13,11 @@ import argparse
 import itertools
 import json
 import random
-import subprocess
-import sys
 import time
 from pathlib import Path
 from statistics import fmean
 
+from command_line import split_arguments, yolo
 from few_shot import PARTS, parts
 
 from yolocli import Detector
@@ -34,10 +33,6 @@ VAL = 80  # pictures
 CONF = 0.07  # the teacher's threshold with the best F1 score on those
 
 Scores = dict[str, dict[str, float]]  # by measure and class
-
-
-def yolo(*arguments: object) -> None:
-    subprocess.run([sys.executable, "-m", "yolocli", *map(str, arguments)], check=True)
 
 
 def footage(voc: Path) -> list[Path]:
@@ -86,20 +81,22 @@ def main() -> None:
     parser.add_argument("--pictures", type=int, help="To label. Default: all.")
     parser.add_argument("--imgsz", type=int, help="At which the student is scored and timed. Default: its own.")
     parser.add_argument("--device", default="cpu", help="For all but the speed.")
-    end = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
-    given = parser.parse_args(sys.argv[1:end])
-    steps, device = given.steps.split(","), ("--device", given.device)
+    own, training_options = split_arguments()
+    given = parser.parse_args(own)
+    steps = given.steps.split(",")
     data, run, scores = given.work / "data", given.work / "run", given.work / f"teacher-{given.split}.json"
     student, truth = run / "best.safetensors", human_labels(given.voc, given.split)
     given.work.mkdir(parents=True, exist_ok=True)
 
     if "label" in steps:
         pictures = footage(given.voc)[: given.pictures]
-        yolo("label", *pictures, "--find", ",".join(PARTS), "--conf", CONF, "-o", data, *device)
+        options = ["--find", ",".join(PARTS), "--conf", CONF]
+        yolo("label", *pictures, "-o", data, *options, device=given.device, quiet=False)
     if "teacher" in steps and not scores.exists():
         scores.write_text(json.dumps(accuracy(OPEN_VOCABULARY, truth, given.device)))
     if "train" in steps:
-        yolo("train", data, "-o", run, *device, *(["--resume"] if run.exists() else sys.argv[end + 1 :]))
+        options = ["--resume"] if run.exists() else training_options
+        yolo("train", data, "-o", run, *options, device=given.device, quiet=False)
     if "student" in steps:
         print(f"{len(truth.samples)} {given.split} pictures, with {dict(truth.counts())}")
         report(json.loads(scores.read_text()), accuracy(student, truth, given.device, given.imgsz))
