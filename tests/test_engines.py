@@ -16,6 +16,7 @@ from conftest import on_gpu
 from media import SAMPLE, candidates, clip, decode, records, sample_picture
 
 from yolocli import Detector
+from yolocli.base.manifest import MANIFEST
 from yolocli.engines import cache, cuda, precision
 from yolocli.engines.scaling import Scaler, plainly_stored
 from yolocli.geometry.boxes import iou
@@ -246,7 +247,7 @@ def test_the_cache_builds_once_for_each_content_and_stays_small(monkeypatch):
 
 
 @pytest.mark.parametrize("damage", [b"", b"bu", b"BUILT", None])
-@pytest.mark.parametrize("name", ["model.bin", cache.CHECKSUMS])
+@pytest.mark.parametrize("name", ["model.bin", MANIFEST])
 def test_a_damaged_entry_in_the_cache_is_built_again_once(monkeypatch, name, damage):
     monkeypatch.setenv("YOLO_CACHE", "cache")
     Path("weights").write_text("")

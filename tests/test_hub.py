@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shlex
 import shutil
@@ -16,7 +17,7 @@ from shapes import make_voc
 from yolocli import Detector, YoloError
 from yolocli.geometry.class_names import COCO
 from yolocli.models.catalog import HUB, OPEN_VOCABULARY
-from yolocli.models.formats.hub import checkpoint
+from yolocli.models.formats.hub import checkpoint, store
 from yolocli.models.formats.hub.open_vocabulary import PROMPTS
 from yolocli.models.loading import open_model
 
@@ -208,6 +209,13 @@ def test_a_conversion_is_made_again_if_it_is_damaged_and_not_for_a_stray_file(co
     network.write_bytes(whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :])
     damaged = network.read_bytes()
     assert open_model(copy).file.read_bytes() != damaged
+
+
+def test_a_conversion_that_an_earlier_release_made_is_still_used():
+    Path("model.onnx").write_bytes(b"graph")
+    checksums = {"model.onnx": hashlib.sha256(b"graph").hexdigest()}
+    Path("manifest.json").write_text(json.dumps({"format": 1, "source": "", "checksums": checksums}))
+    assert store.is_ready(Path(), "")
 
 
 def test_names_that_coco_never_used_are_left_out():

@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from yolocli.base.files import cache_folder, file_digest, write_atomically
+from yolocli.base.manifest import is_whole, write_manifest
 from yolocli.base.version import __version__
 
 KEPT = 12  # conversions; the least recently used go first
 KEPT_CHECKS = 200
-CHECKSUMS = "checksums"  # a file in each entry
 PACKAGE = Path(__file__).parents[1]
 SHAPING = ("engines/**/*.py", "engines/openvino/bundled/*", "models/**/*.py")  # the files that shape a conversion
 
@@ -28,19 +28,6 @@ def fingerprint(weights: Path, variant: str) -> str:
         digest.update(code.read_bytes())
     digest.update(variant.encode())
     return digest.hexdigest()[:32]
-
-
-def checksums(folder: Path) -> bytes:
-    files = sorted(path for path in folder.iterdir() if path.name != CHECKSUMS)
-    return "".join(f"{file_digest(path)}  {path.name}\n" for path in files).encode()
-
-
-def is_whole(entry: Path) -> bool:
-    """A power cut, a full disk or a cleaner may have emptied, cut or removed any of its files."""
-    try:
-        return (entry / CHECKSUMS).read_bytes() == checksums(entry) != b""
-    except OSError:
-        return False
 
 
 @contextmanager
@@ -59,7 +46,7 @@ def cached(weights: Path, variant: str, build: Callable[[Path], None], notice: s
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         build(Path(scratch))
         with suppress(OSError):
-            Path(scratch, CHECKSUMS).write_bytes(checksums(Path(scratch)))
+            write_manifest(Path(scratch))
             entry.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=entry.parent) as partial:
                 copy = shutil.copytree(scratch, Path(partial, "copy"))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from yolocli.base.errors import YoloError
+from yolocli.base.manifest import MANIFEST
 from yolocli.models.formats.hub import store
 from yolocli.models.formats.hub.checkpoint import CONFIG, PREFIX, download, read_checkpoint, require_extra
 from yolocli.models.formats.hub.layouts import Scored
@@ -30,7 +31,7 @@ def is_hub(model: str | Path) -> bool:
 
 def is_converted(name: str) -> bool:
     """For a name on the hub."""
-    return (store.hub_entry(name.removeprefix(PREFIX)) / store.MANIFEST).is_file()
+    return (store.hub_entry(name.removeprefix(PREFIX)) / MANIFEST).is_file()
 
 
 def no_hub_network(name: object) -> YoloError:

@@ -1,17 +1,16 @@
 """Converted hub models. They outlast upgrades and are never evicted, since making one again may need the network."""
 
 import hashlib
-import json
 import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 from yolocli.base.errors import writing
-from yolocli.base.files import cache_folder, file_digest, hidden_beside, write_atomically
+from yolocli.base.files import cache_folder, hidden_beside
+from yolocli.base.manifest import is_whole, write_manifest
 
 NETWORK = "model.onnx"
-MANIFEST = "manifest.json"  # what the entry was made from, and the checksums of its files
 FORMAT = 1  # raise it only if conversions that were already made are wrong: users who are offline then lose them
 
 
@@ -30,17 +29,8 @@ def folder_state(folder: Path) -> str:
     return repr([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
 
 
-def manifest(entry: Path, state: str, names: Iterable[str]) -> dict[str, object]:
-    return {"format": FORMAT, "source": state, "checksums": {name: file_digest(entry / name) for name in names}}
-
-
 def is_ready(entry: Path, state: str) -> bool:
-    """Whether it was made from `state`, and its files are whole. Others beside them do not count."""
-    try:
-        saved = json.loads((entry / MANIFEST).read_bytes())
-        return bool(saved == manifest(entry, state, saved["checksums"]))
-    except OSError, KeyError, TypeError, ValueError:
-        return False
+    return is_whole(entry, format=FORMAT, source=state)
 
 
 def fill(entry: Path, state: str, build: Callable[[Path], None]) -> None:
@@ -58,11 +48,10 @@ def fill(entry: Path, state: str, build: Callable[[Path], None]) -> None:
         partial.mkdir()
         try:
             build(partial)
-            names = [path.name for path in partial.iterdir()]
-            for name in names:
-                with (partial / name).open("rb+") as file:
+            write_manifest(partial, format=FORMAT, source=state)
+            for path in partial.iterdir():
+                with path.open("rb+") as file:
                     os.fsync(file.fileno())
-            write_atomically(partial / MANIFEST, json.dumps(manifest(partial, state, names)).encode())
             shutil.rmtree(entry, ignore_errors=True)
             partial.rename(entry)
         finally:
