@@ -21,6 +21,7 @@ from yolocli.data.formats.listing import Label
 from yolocli.data.formats.voc import write_voc
 from yolocli.data.formats.writing import Labelled
 from yolocli.data.frame_names import moment_of
+from yolocli.data.model_labelled import RECORD, Line, read_record
 from yolocli.data.splits import Splits
 from yolocli.engines.base import Engine
 from yolocli.media.sources.opening import open_source
@@ -317,6 +318,19 @@ def test_a_merged_copy_knows_the_frames_that_its_original_has_had(yolo, network)
     assert "Nothing is new" in yolo("label", "moved.mp4", "-o", "m", "--classes", "car,dog", "--max", "10").err
     assert snapshot("m") == before
     assert len(times("m")) == 9
+
+
+def test_a_folder_that_release_0_3_wrote_is_read_and_added_to(yolo, network):
+    """`merged` is a copy, with dogs, of what was labelled for cars in `footage`."""
+    shutil.copytree(Path(__file__).parent / "released" / "labels-1", ".", dirs_exist_ok=True)
+    before, options = snapshot("merged"), ("-o", "merged", "--classes", "car,dog")
+    assert {key for line in read_record(Path("merged")) for key in line} == Line.__optional_keys__
+    assert {cause for cause, _ in Splits(Path("merged")).read("all").problems} == {"model-labelled by standard"}
+    assert "Nothing is new" in yolo("label", "footage", *options).err
+    assert snapshot("merged") == before
+    assert yolo("label", video("new.mp4", range(10, 12)), *options).code == 0
+    assert times("merged", name="new") == [0, 1]
+    assert snapshot("merged")[RECORD].startswith(before[RECORD])
 
 
 def test_merged_classes_are_not_judged_on_test_pictures(yolo, network):

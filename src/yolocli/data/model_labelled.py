@@ -1,19 +1,9 @@
-"""The record, in a data set that `yolo label` wrote, of each picture that was ever added and what labelled it.
-
-Its first line has the `format`, `layout` and `classes`. The others have some of these keys:
-
-    picture, model    a picture's file name, and what labelled it
-    video, time       the digest of the video that a frame came from, and when
-    digest, folder    those of a picture's file and of the folder that it came from
-    finished, every   a video that has been gone through at that interval
-    copy              a picture that --merge has copied
-    merged            the classes that --merge added, which test pictures have no labels for
-"""
+"""The record, in a data set that `yolo label` wrote, of each picture that was ever added and what labelled it."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, cast
 
 from yolocli.base.json_lines import read_lines
 from yolocli.data.dataset import Problem
@@ -21,16 +11,46 @@ from yolocli.data.dataset import Problem
 RECORD = "model-labelled.jsonl"
 MODEL_LABELLED = "model-labelled by "  # how the cause of such a notice begins
 MAX_DEPTH = 3  # of a picture below the record, as in images/train/a.jpg
-HISTORY = ("video", "time", "digest", "folder", "finished", "every", "merged")  # the keys that hold for a copy too
 
 
-def read_record(folder: Path) -> list[dict[str, Any]]:
-    return [line for line in read_lines(folder / RECORD) if isinstance(line, dict)]
+class History(TypedDict, total=False):
+    """The keys of a line that hold for a copy of the data set too."""
+
+    video: str  # the digest of the video that a frame came from
+    time: float  # with `video`: seconds into it
+    digest: str  # of a picture's file
+    folder: str  # the digest of the folder that a picture came from
+    finished: str  # the digest of a video that has been gone through
+    every: float  # with `finished`: at this interval, in seconds
+    merged: list[str]  # the classes that --merge added, which test pictures have no labels for
 
 
-def history(record: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+class Facts(History, total=False):
+    """What is noted of a picture beside its name."""
+
+    model: str  # what labelled it; empty if no model did
+    copy: str  # identifies the original that --merge copied
+
+
+class Line(Facts, total=False):
+    """A line of the record. Later releases read what earlier ones wrote, so a key keeps its name and meaning."""
+
+    picture: str  # its file name in the data set
+    # The first line has these three alone.
+    format: int
+    layout: str
+    classes: list[str]
+
+
+def read_record(folder: Path) -> list[Line]:
+    return [cast(Line, line) for line in read_lines(folder / RECORD) if isinstance(line, dict)]
+
+
+def history(record: Iterable[Line]) -> Iterator[Line]:
     """What a data set was made from, deleted pictures included."""
-    return filter(None, ({key: line[key] for key in HISTORY if key in line} for line in record))
+    for line in record:
+        if kept := {key: value for key, value in line.items() if key in History.__optional_keys__}:
+            yield cast(Line, kept)
 
 
 def merged_classes(folder: Path) -> set[str]:

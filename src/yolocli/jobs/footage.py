@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from yolocli.base.files import file_digest
+from yolocli.data.model_labelled import Line
 from yolocli.jobs.playlists import is_playlist
 from yolocli.media.frame import Frame
 from yolocli.media.sources.identity import identify
@@ -92,14 +93,12 @@ class Survey(DistinctFrames):
 class Footage:
     """Each video and picture once, whatever its name, and without those that the `record` has."""
 
-    def __init__(
-        self, videos: Sequence[str | int], pictures: Sequence[Path], every: float, record: list[dict[str, Any]]
-    ) -> None:
+    def __init__(self, videos: Sequence[str | int], pictures: Sequence[Path], every: float, record: list[Line]) -> None:
         self.every, self.pictures = every, list(pictures)
         self.seen = {line["digest"] for line in record if "digest" in line}
         self.in_folders = Counter(line["folder"] for line in record if "folder" in line)
         self.finished = {line["finished"] for line in record if "finished" in line and line["every"] <= every}
-        times = defaultdict(list)
+        times: dict[str | None, list[float]] = defaultdict(list)
         for line in record:
             if "video" in line:
                 times[line["video"]].append(line["time"])

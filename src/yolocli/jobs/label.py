@@ -16,6 +16,7 @@ import numpy as np
 from yolocli.base.addresses import is_url, public_name
 from yolocli.base.errors import YoloError
 from yolocli.base.files import RUNS
+from yolocli.data.model_labelled import Facts, Line
 from yolocli.detector import Detector
 from yolocli.geometry.class_names import find_class, tidy
 from yolocli.jobs.footage import Footage, Survey, Video, folder_digest
@@ -108,7 +109,7 @@ class Finished(Sink):
 
     def close(self, outcome: Outcome) -> None:
         if outcome.complete and self.video.digest and self.video.limit is None and not is_url(self.video.source):
-            self.folder.note(finished=self.video.digest, every=self.every)
+            self.folder.note(Line(finished=self.video.digest, every=self.every))
 
 
 class LabelJob(LabellingJob):
@@ -190,7 +191,7 @@ class LabelJob(LabellingJob):
             sinks = [frames, Finished(self.folder, video, self.plan.every), SourceTally(self.tally, number, name)]
             yield Route(partial(self.open_chosen, video, frames), label_stages(), sinks)
         for number, (picture, digest) in enumerate(pictures.items(), len(videos)):
-            facts = {"model": self.model, "digest": digest, "folder": folder_digest(picture)}
+            facts = Facts(model=self.model, digest=digest, folder=folder_digest(picture))
             labels = PictureLabels(self.folder, self.names, picture, unique_stem(picture, digest), (), facts)
             sinks = [labels, SourceTally(self.tally, number, str(picture))]
             yield Route(partial(Picture, picture), label_stages(), sinks)

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from yolocli.base.errors import YoloError
 from yolocli.data.dataset import Sample
 from yolocli.data.formats.listing import Label
 from yolocli.data.frame_names import NUMBERED
 from yolocli.data.layouts import Tree
-from yolocli.data.model_labelled import history, labelling_models, read_record
+from yolocli.data.model_labelled import Facts, Line, history, labelling_models, read_record
 from yolocli.data.splits import Splits
 from yolocli.detector import Detector
 from yolocli.geometry.class_names import find_class
@@ -60,7 +60,8 @@ class Original:
 class Copy(NamedTuple):
     sample: Sample
     stem: str
-    facts: dict[str, Any]  # for `LabelFolder.add`
+    facts: Facts
+    split: str
 
 
 def is_portable(stem: str) -> bool:
@@ -94,9 +95,9 @@ class MergeJob(LabellingJob):
         self.folder.classes, copies = self.classes, []
         self.copy_history()
         for copy in itertools.takewhile(lambda _: self.may_go_on(), self.copies()):
-            if copy.facts["split"] == "test":
-                sample, stem, facts = copy
-                add_picture(self.folder, sample.path, stem, sample.size, self.original.labels(sample), facts)
+            sample, stem, facts, split = copy
+            if split == "test":
+                add_picture(self.folder, sample.path, stem, sample.size, self.original.labels(sample), facts, split)
             else:
                 copies.append(copy)
         self.begin([str(copy.sample.path) for copy in copies], stack)
@@ -104,10 +105,10 @@ class MergeJob(LabellingJob):
 
     def copy_history(self) -> None:
         """So that labelling the same footage into the copy adds no frame twice, and none that was deleted."""
-        noted = set(map(json.dumps, self.folder.record))
-        for facts in (*history(self.original.record), {"merged": [*self.names.values()]}):
-            if json.dumps(facts) not in noted:
-                self.folder.note(**facts)
+        noted = {json.dumps(line, sort_keys=True) for line in self.folder.record}
+        for line in (*history(self.original.record), Line(merged=[*self.names.values()])):
+            if json.dumps(line, sort_keys=True) not in noted:
+                self.folder.note(line)
 
     def copies(self) -> Iterator[Copy]:
         """Of the pictures that the folder lacks. They keep their names if they can, since names choose a hold-out."""
@@ -125,11 +126,11 @@ class MergeJob(LabellingJob):
                 keeps_name = stems[path.stem.casefold()] == 1 and is_portable(path.stem)
                 models = [*earlier_models.get(path, "").split(" and "), "" if split == "test" else self.model]
                 model = " and ".join(dict.fromkeys(filter(None, models)))
-                facts = {"split": split, "model": model, "copy": key, "digest": digest}
-                yield Copy(sample, path.stem if keeps_name else unique_stem(path, key), facts)
+                facts = Facts(model=model, copy=key, digest=digest)
+                yield Copy(sample, path.stem if keeps_name else unique_stem(path, key), facts, split)
 
     def route(self, number: int, copy: Copy) -> Route:
-        sample, stem, facts = copy
-        labels = PictureLabels(self.folder, self.names, sample.path, stem, self.original.labels(sample), facts)
+        sample, stem, facts, split = copy
+        labels = PictureLabels(self.folder, self.names, sample.path, stem, self.original.labels(sample), facts, split)
         sinks = [labels, SourceTally(self.tally, number, str(sample.path))]
         return Route(partial(Picture, sample.path), label_stages(sample.boxes), sinks)

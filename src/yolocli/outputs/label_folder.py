@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from yolocli.base.addresses import is_url
 from yolocli.base.errors import YoloError, writing
@@ -23,7 +23,7 @@ from yolocli.data.formats.voc import write_voc
 from yolocli.data.formats.writing import Labelled, write_text
 from yolocli.data.formats.yolo_config import write_yolo
 from yolocli.data.hold_out import split_additions
-from yolocli.data.model_labelled import RECORD, read_record
+from yolocli.data.model_labelled import RECORD, Facts, Line, read_record
 from yolocli.data.splits import Splits
 from yolocli.media.pictures import is_picture
 from yolocli.outputs.output_file import Lock
@@ -48,7 +48,7 @@ def check_folder(path: Path, layout: str | None) -> None:
     """Refuse a folder that is not ours to add to."""
     if is_url(path) or path.is_file():
         raise YoloError(f"A data set cannot be saved in {path}. Give -o a folder.")
-    header = next(iter(read_record(path)), {})
+    header = next(iter(read_record(path)), Line())
     if header.get("format") == VERSION and header.get("layout") in LAYOUTS:
         if layout not in (None, header["layout"]):
             raise YoloError(f"{path} is in {header['layout']} format. Leave out --format, or choose another folder.")
@@ -67,7 +67,7 @@ class LabelFolder:
             path.mkdir(parents=True, exist_ok=True)
             self.lock = Lock(path / RECORD)
         self.record = read_record(path)
-        header = self.record[0] if self.record else {}
+        header = self.record[0] if self.record else Line()
         self.layout: str = header.get("layout", layout or usual_layout)
         self.classes: Sequence[str] = header.get("classes", ())
         self.filed: dict[str, int] = {}  # pictures by split, in this run
@@ -86,18 +86,18 @@ class LabelFolder:
         declared = () if self.layout == "yolo" else self.classes  # the other readers know only those with a box
         return tuple(dict.fromkeys((*dataset.classes, *declared))), list(dataset.counts())
 
-    def note(self, **facts: Any) -> None:
+    def note(self, line: Line) -> None:
         if not self.record:
             self.record = [{"format": VERSION, "layout": self.layout, "classes": list(self.classes)}]
             append_line(self.path / RECORD, self.record[0])
-        append_line(self.path / RECORD, facts)
+        append_line(self.path / RECORD, line)
 
-    def add(self, picture: Labelled, save: Callable[[Path], object], split: str | None = None, **facts: Any) -> None:
+    def add(self, picture: Labelled, save: Callable[[Path], object], facts: Facts, split: str | None = None) -> None:
         """`save` writes the picture's file. Without a `split`, one is chosen."""
         with writing(self.path):
             write_text(self.waiting / f"{picture.name}.json", json.dumps([picture, split]), durable=False)
             save(self.waiting / picture.name)
-        self.note(picture=picture.name, **facts)
+        self.note({"picture": picture.name, **facts})
 
     def read_waiting(self) -> Iterator[tuple[Labelled, str | None]]:
         """Only those that were saved whole are in the record."""

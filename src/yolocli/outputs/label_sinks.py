@@ -7,13 +7,13 @@ import shutil
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from yolocli.data.formats.listing import Label
 from yolocli.data.formats.writing import Labelled
 from yolocli.data.frame_names import MARK, frame_stem, moment_of
+from yolocli.data.model_labelled import Facts
 from yolocli.geometry.detections import Detections
 from yolocli.media.pictures import exif_orientation, open_picture, read_picture, write_picture
 from yolocli.outputs.label_folder import LabelFolder
@@ -45,16 +45,22 @@ def as_labels(found: Detections, names: dict[int, str], stretch: Sequence[float]
 
 
 def add_picture(
-    folder: LabelFolder, picture: Path, stem: str, size: tuple[int, int], objects: list[Label], facts: dict[str, Any]
+    folder: LabelFolder,
+    picture: Path,
+    stem: str,
+    size: tuple[int, int],
+    objects: list[Label],
+    facts: Facts,
+    split: str | None,
 ) -> None:
     """A copy of the file, or an upright one of its pixels: tools differ in what they open, and in heeding EXIF."""
     with open_picture(picture) as image:
         kind, upright = str(image.format), exif_orientation(image) == 1
     labelled = Labelled(stem + PORTABLE.get(kind, ".jpg"), size, objects)
     if kind in PORTABLE and upright:
-        folder.add(labelled, partial(shutil.copyfile, picture), **facts)
+        folder.add(labelled, partial(shutil.copyfile, picture), facts, split)
     else:
-        folder.add(labelled, lambda path: write_picture(path, read_picture(picture)), **facts)
+        folder.add(labelled, lambda path: write_picture(path, read_picture(picture)), facts, split)
 
 
 class PictureLabels(Sink):
@@ -67,14 +73,15 @@ class PictureLabels(Sink):
         picture: Path,
         stem: str,
         own: Sequence[Label],
-        facts: dict[str, Any],
+        facts: Facts,
+        split: str | None = None,
     ) -> None:
         self.folder, self.names, self.picture, self.stem, self.own = folder, names, picture, stem, own
-        self.facts = facts
+        self.facts, self.split = facts, split
 
     def write(self, result: Result) -> None:
         objects = [*self.own, *as_labels(result.raw, self.names)]
-        add_picture(self.folder, self.picture, self.stem, result.captured.size, objects, self.facts)
+        add_picture(self.folder, self.picture, self.stem, result.captured.size, objects, self.facts, self.split)
 
 
 class FrameLabels(Sink):
@@ -89,4 +96,4 @@ class FrameLabels(Sink):
         name = f"{frame_stem(self.stem, self.video, frame.time)}.jpg"
         labelled = Labelled(name, size, as_labels(result.raw, self.names, (size[0] / frame.size[0], 1)))
         save = partial(write_picture, picture=frame.rgb(None if size == frame.size else size))
-        self.folder.add(labelled, save, model=self.model, video=self.video, time=round(frame.time, 3))
+        self.folder.add(labelled, save, Facts(model=self.model, video=self.video, time=round(frame.time, 3)))
