@@ -79,7 +79,7 @@ def test_a_video_is_blurred_with_its_sound_and_without_boxes(yolo):
         assert saved.streams.audio
 
 
-@pytest.mark.parametrize("options", [("--blur-style", "black"), ("--view", "grid"), ("--conf", 1)])
+@pytest.mark.parametrize("options", [("--blur-style", "black"), ("--view", "grid"), ("--conf", 1), ("--blur", "dog")])
 def test_a_picture_is_blurred_whatever_else_is_asked(yolo, options):
     Image.fromarray(picture := sample_picture()).save("a.png")
     assert yolo("detect", "a.png", "--blur", "person", "-o", "out.png", *options).code == 0
@@ -110,4 +110,5 @@ def test_hidden_frames_keep_an_odd_size_and_their_colours():
 def test_a_slip_saves_nothing_unblurred(yolo):
     for options in (("--blur", "persn"), ("--blur", ""), ("--blur-style", "black")):
         yolo("detect", "--sample", "--fast", *options).refused()
+    yolo("detect", SAMPLE, "--fast", "--blur", "cat", "person").refused("--blur person,car")
     assert not Path("runs").exists()

@@ -56,6 +56,15 @@ def test_a_batch_gives_what_its_pictures_give_one_by_one(counts, chosen_classes,
         assert all(np.array_equal(getattr(together, f), getattr(alone, f)) for f in ("boxes", "scores", "class_ids"))
 
 
+@pytest.mark.parametrize(("names_scenes", "expected"), [(True, ["car", "road"]), (False, ["car", "car", "road"])])
+def test_a_scene_that_is_named_after_a_surer_object_is_dropped(names_scenes, expected):
+    boxes = np.array([[10, 10, 40, 40], [0, 0, 320, 320]], np.float32)
+    scores = np.array([[0.9, 0], [0.6, 0.5]], np.float32)
+    candidates = Candidates(boxes, scores, Framing((320, 320), "stretch", fixed=True).place((640, 360)))
+    found = Selection(("car", "road"), 0.3, 0.45, names_scenes=names_scenes).apply(candidates, (640, 360))
+    assert [item.name for item in found] == expected
+
+
 def test_nms_keeps_only_the_best_of_a_flood():
     corners = np.arange(5000, dtype=np.float32)[:, None] * 10
     scores = np.linspace(0.1, 0.9, 5000, dtype=np.float32)[:, None]

@@ -26,7 +26,7 @@ from yolocli.data.splits import Splits
 from yolocli.engines.base import Engine
 from yolocli.media.sources.opening import open_source
 from yolocli.outputs.label_folder import LAYOUTS, LabelFolder
-from yolocli.runtime.labelling import label_stages
+from yolocli.runtime.labelling import OneNameEach
 from yolocli.runtime.result import Result
 from yolocli.runtime.sparse_frames import SparseFrames
 
@@ -260,13 +260,11 @@ def test_pictures_are_taken_once_and_saved_upright(yolo, network):
     assert "Nothing is new" in yolo("label", "in/x", "in/z", "-o", "in/d").err
 
 
-def test_an_object_gets_one_label_and_the_scene_around_it_none():
-    boxes = np.array([box_at(1), box_at(1), [0, 0, *SIZE], [0, 0, *SIZE], box_at(2)], np.float32)
-    found = Detections(boxes, np.linspace(0.9, 0.5, 5), np.array([0, 1, 0, 2, 0]), ("car", "van", "road"), size=SIZE)
-    result = Result(SimpleNamespace(), SimpleNamespace(size=SIZE), found)
-    for stage in label_stages(np.array([box_at(2)])):
-        (result,) = stage.process(result)
-    assert [(item.name, list(item.box)) for item in result.raw] == [("car", box_at(1)), ("road", [0, 0, *SIZE])]
+def test_an_object_gets_one_label():
+    boxes = np.array([box_at(1), box_at(1), box_at(2)], np.float32)
+    found = Detections(boxes, np.linspace(0.9, 0.5, 3), np.array([0, 1, 0]), ("car", "van"), size=SIZE)
+    (result,) = OneNameEach(np.array([box_at(2)])).process(Result(SimpleNamespace(), SimpleNamespace(), found))
+    assert [(item.name, list(item.box)) for item in result.raw] == [("car", box_at(1))]
 
 
 def test_non_square_pixels_are_saved_square(yolo, network):

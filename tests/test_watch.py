@@ -101,7 +101,8 @@ def test_a_camera_that_stays_down_is_reported(yolo, monkeypatch):
     monkeypatch.setattr("yolocli.outputs.camera_post.DOWN_SECONDS", 0.2)
     url = f"rtsp://127.0.0.1:{free_port()}/"
     outcome = yolo("watch", f"yard={url}", *QUICK, "--duration", 0.6, "--on-event", NOTE)
-    assert outcome.code == 0
+    assert outcome.code == 1
+    assert "No camera gave a picture" in outcome.err
     assert [(notice["type"], notice["source"]) for notice in records(Path("notices.jsonl"))] == [("down", "yard")]
 
 

@@ -19,6 +19,7 @@ from yolocli.geometry.selection import Selection
 from yolocli.media.sources.images import ImageLike, ImageSequence, Picture, as_frame
 from yolocli.media.sources.opening import open_source
 from yolocli.media.sources.source import Excerpt, Source
+from yolocli.models.formats.onnx import OnnxModel
 from yolocli.models.loading import open_model
 from yolocli.models.model import Model
 from yolocli.runtime.blurring import BLUR_THRESHOLD, Blur, Blurring
@@ -95,7 +96,8 @@ class Detector:
 
     def selection(self, track: bool = False) -> Selection:
         """The tracker also takes weaker detections than are reported."""
-        return Selection(self.classes, self.conf * (WEAK if track else 1), self.iou, self._wanted)
+        scenes = isinstance(self.model, OnnxModel) and self.model.layout.names_scenes
+        return Selection(self.classes, self.conf * (WEAK if track else 1), self.iou, self._wanted, names_scenes=scenes)
 
     def processing(
         self, track: bool = False, blur: str | Iterable[str] | None = None, blur_style: str = "blur"

@@ -17,6 +17,13 @@ class OutputError(YoloError):
     """A result could not be written. Unlike a bad input, this ends a batch."""
 
 
+def missing_extra(user: str, library: str, extra: str) -> YoloError:
+    return YoloError(
+        f"{user} needs {library}. Install yolocli again with its extra '{extra}', "
+        f"as in pip install '.[{extra}]' or uv tool install '.[{extra}]'."
+    )
+
+
 def refuse_both(options: dict[str, object]) -> None:
     """Of two options, by their names, at most one may be given."""
     if all(options.values()):

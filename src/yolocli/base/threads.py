@@ -45,8 +45,6 @@ class BackgroundWorker:
 
     def submit(self, call: Callable[[], object]) -> None:
         """For one thread at a time, as `wait` is."""
-        if self.error:
-            raise self.error
         self.wait(MAX_BEHIND)
         self.calls.put(call)
         self.unconfirmed += 1
@@ -56,6 +54,8 @@ class BackgroundWorker:
         while self.unconfirmed > left:
             self.unconfirmed -= 1
             self.made.get()
+        if self.error:
+            raise self.error
 
     def close(self) -> None:
         """Wait for all calls, and end the thread."""

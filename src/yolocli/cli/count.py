@@ -82,7 +82,10 @@ def count(
     duration: options.Duration = None,
     cfg: options.Cfg = None,
     names: options.Names = None,
-    imgsz: options.Imgsz = None,
+    imgsz: Annotated[
+        int | None,
+        Option(metavar="PIXELS", help="The input's longer side. Default: 640 for standard, else the model's own."),
+    ] = None,
     tile: options.Tile = False,
     device: options.Device = "auto",
     engine: options.Engine = "auto",

@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 
 def make_teacher(context: Context, sources: Iterable[object]) -> Detector:
     given = context.params
-    if given["find"] is None:
+    if not given["find"]:
         return options.make_detector(context, sources=sources)
     from yolocli.models.catalog import OPEN_VOCABULARY
 
     if not given["model"] and not given["fast"]:
         given["model"] = OPEN_VOCABULARY
-    return options.make_detector(context, sources=sources, classes=split_names(given["find"]))
+    return options.make_detector(context, sources=sources, classes=split_names(*given["find"]))
 
 
 def summarise(job: LabellingJob) -> None:
@@ -61,9 +61,11 @@ def label(
         Option("--output", "-o", metavar="FOLDER", help="The data set to make or add to. Default: runs/label."),
     ] = None,
     find: Annotated[
-        str | None, Option(metavar="NAME,NAME", help="Label anything by its name, with a model from the hub.")
+        list[str] | None, Option(metavar="NAME,NAME", help="Label anything by its name, with a model from the hub.")
     ] = None,
-    classes: Annotated[str | None, Option(metavar="NAME,NAME", help="Label only these of the model's classes.")] = None,
+    classes: Annotated[
+        list[str] | None, Option(metavar="NAME,NAME", help="Label only these of the model's classes.")
+    ] = None,
     every: Annotated[
         float | None,
         Option(parser=options.parse_duration, metavar="TIME", help="A frame so often, if it differs. Default: 1s."),
@@ -106,7 +108,7 @@ def label(
     from yolocli.jobs.videos import camera_or_name
     from yolocli.outputs.label_folder import check_folder
 
-    refuse_both({"--find": find is not None, "--classes": classes is not None})
+    refuse_both({"--find": find, "--classes": classes})
     if merge and (len(sources) > 1 or every or limit):
         raise YoloError("--merge takes all the pictures of one data set. Give one, without --every or --max.")
     folder, all_found = output or free_name(FOLDER), True

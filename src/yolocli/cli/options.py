@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from yolocli.media.sources.source import Excerpt
 
 DETECTOR_OPTIONS = ("cfg", "names", "conf", "iou", "imgsz", "tile", "device", "engine", "precision")
+NAME_LISTS = ("blur", "find", "classes")
 NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
 
 
@@ -58,7 +59,7 @@ Engine = Annotated[str, Option(metavar="auto|openvino|torch|onnxruntime", help="
 Precision = Annotated[str, Option(metavar="auto|float32|int8", help="auto is int8 or 16 bits where the model allows.")]
 Conf = Annotated[float | None, Option(metavar="0..1", help="Report scores above this. Default: the model's own.")]
 Iou = Annotated[float, Option(metavar="0..1", help="Of two boxes of a class that overlap more, keep the better.")]
-Classes = Annotated[str | None, Option(metavar="NAME,NAME", help="Report only these classes.")]
+Classes = Annotated[list[str] | None, Option(metavar="NAME,NAME", help="Report only these classes.")]
 Records = Annotated[
     Path | None,
     Option(
@@ -74,7 +75,7 @@ Duration = Annotated[
 Start = Annotated[float | None, Option(parser=parse_time, metavar="TIME", help="Begin here, such as 1:30.")]
 End = Annotated[float | None, Option(parser=parse_duration, metavar="TIME", help="Stop before here.")]
 Stride = Annotated[int, Option(metavar="N", help="Take every Nth frame.")]
-Blur = Annotated[str | None, Option(metavar="NAME,NAME", help="Hide these classes, and draw no boxes.")]
+Blur = Annotated[list[str] | None, Option(metavar="NAME,NAME", help="Hide these classes, and draw no boxes.")]
 BlurStyle = Annotated[Literal["blur", "black"] | None, Option(help="How --blur hides them. Default: blur.")]
 Zones = Annotated[
     list[str] | None,
@@ -92,10 +93,10 @@ def excerpt(context: Context) -> Excerpt:
     return Excerpt(given["start"] or 0, given["end"] or math.inf, given.get("stride", 1))
 
 
-def blur_options(blur: str | None, style: str | None) -> dict[str, Any]:
-    if blur is None and style:
+def blur_options(blur: list[str] | None, style: str | None) -> dict[str, Any]:
+    if not blur and style:
         raise YoloError("--blur-style hides nothing by itself. Add the classes, as in --blur person.")
-    return {"blur": None if blur is None else split_names(blur), "blur_style": style or "blur"}
+    return {"blur": split_names(*blur) if blur else None, "blur_style": style or "blur"}
 
 
 def chosen_model(model: str | None, fast: bool) -> str:
@@ -108,9 +109,21 @@ def detector_options(context: Context) -> dict[str, Any]:
     """Whichever of them the command has, but for the model."""
     given = context.params
     settings = {name: given[name] for name in DETECTOR_OPTIONS if name in given}
-    if given.get("classes") is not None:
-        settings["classes"] = split_names(given["classes"])
+    if given.get("classes"):
+        settings["classes"] = split_names(*given["classes"])
     return settings
+
+
+def refuse_stray_names(given: dict[str, Any]) -> None:
+    """In `--blur person car`, the car would be a source that is missing, and the others would be saved with cars."""
+    sources = given.get("sources") or ()
+    stray = next((word for word in sources if re.fullmatch(r"[^\W\d_]+,?", word) and not os.path.lexists(word)), None)
+    for option in NAME_LISTS:
+        if stray and given.get(option):
+            raise YoloError(
+                f"There is no file or folder '{stray}'. If it is a class, write the list as one word, "
+                f'such as --{option} person,car or --{option} "traffic light,car".'
+            )
 
 
 def make_detector(context: Context, find: Sequence[str] = (), sources: Iterable[object] = (), **fixed: Any) -> Detector:
@@ -124,7 +137,8 @@ def make_detector(context: Context, find: Sequence[str] = (), sources: Iterable[
     from yolocli.models.loading import open_model
 
     given, settings = context.params, detector_options(context) | fixed
-    find = [*find, *settings.get("classes", ()), *(split_names(given["blur"]) if given.get("blur") else ())]
+    refuse_stray_names(given)
+    find = [*find, *settings.get("classes", ()), *split_names(*given.get("blur") or ())]
     model = open_model(chosen_model(given["model"], given["fast"]), settings.get("cfg"), settings.get("names"), find)
     if settings.get("precision") == "int8":
         paths = [str(source) for source in sources if is_path(source)]

@@ -87,7 +87,8 @@ def print_summary(job: Job, more: dict[str, str]) -> None:
 def conclude(job: Job, signal: int, all_found: bool = True, can_continue: bool = False) -> None:
     if job.stopped_early:
         rest = " --skip-existing goes on with the rest." if can_continue and job.tally.sources > 1 else ""
-        console.print(f"Stopped early. What was written is complete up to here.{rest}")
+        written = " What was written is complete up to here." if job.tally.frames else ""
+        console.print(f"Stopped early.{written}{rest}")
         if signal:
             raise Exit(128 + signal)
     if job.tally.failures or not all_found:

@@ -137,7 +137,10 @@ def recognise(path: Path, classify: bool) -> Listing:
     if not path.exists():
         raise YoloError(f"There is no data set at {path}. Check the path.")
     if path.is_file() and path.suffix.lower() not in (*CONFIGS, ".json", ".xml"):
-        raise YoloError(f"{path} is not a .yaml, .data, .json or .xml file. Give the data set's folder, unpacked.")
+        raise YoloError(
+            f"{path} is not a .yaml, .data, .json or .xml file. Give the data set's folder, unpacked. "
+            "`yolo label` makes one from video."
+        )
     if classify:
         if listing := list_class_folders(path):
             return listing
@@ -158,5 +161,5 @@ def recognise(path: Path, classify: bool) -> Listing:
     raise YoloError(
         f"Found no labels in {path}. Looked in it for data.yaml with `names`, obj.data and a VOCdevkit, and below it "
         "for YOLO .txt files, VOC or CVAT .xml files, and COCO, labelme, Label Studio or Create ML .json files. "
-        "Export one of these, or give the folder that has it."
+        "Export one of these, give the folder that has it, or make labels with `yolo label`."
     )

@@ -30,6 +30,10 @@ def fingerprint(weights: Path, variant: str) -> str:
     return digest.hexdigest()[:32]
 
 
+def all_but_newest(folder: Path, count: int) -> list[Path]:
+    return sorted(folder.iterdir(), key=os.path.getmtime)[:-count]
+
+
 @contextmanager
 def cached(weights: Path, variant: str, build: Callable[[Path], None], notice: str = "") -> Iterator[Path]:
     """A folder that `build` has filled, now or in an earlier run. A cache that is read-only costs only time."""
@@ -51,7 +55,7 @@ def cached(weights: Path, variant: str, build: Callable[[Path], None], notice: s
             with tempfile.TemporaryDirectory(dir=entry.parent) as partial:
                 copy = shutil.copytree(scratch, Path(partial, "copy"))
                 copy.rename(entry)  # all at once: other processes may be looking, or may have been quicker
-            for stale in sorted(entry.parent.iterdir(), key=os.path.getmtime)[:-KEPT]:
+            for stale in all_but_newest(entry.parent, KEPT):
                 shutil.rmtree(stale)
         yield Path(scratch)
 
@@ -67,6 +71,6 @@ def remembered(weights: Path, question: str, check: Callable[[], bool]) -> bool:
     with suppress(OSError):
         entry.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(entry, str(answer).encode(), durable=False)
-        for stale in sorted(entry.parent.iterdir(), key=os.path.getmtime)[:-KEPT_CHECKS]:
+        for stale in all_but_newest(entry.parent, KEPT_CHECKS):
             stale.unlink()
     return answer

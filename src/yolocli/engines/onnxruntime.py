@@ -5,7 +5,7 @@ from types import ModuleType
 
 import numpy as np
 
-from yolocli.base.errors import YoloError
+from yolocli.base.errors import YoloError, missing_extra
 from yolocli.base.machine import allowed_cores
 from yolocli.engines.base import Engine, HostRunner, Runner, blank_input
 from yolocli.geometry.framing import Framing
@@ -21,7 +21,7 @@ def import_onnxruntime(extra: str) -> ModuleType:
     try:
         import onnxruntime
     except ImportError:
-        raise YoloError(f"This needs ONNX Runtime. In yolocli's folder, run: pip install '.[{extra}]'") from None
+        raise missing_extra("This", "ONNX Runtime", extra) from None
     onnxruntime.disable_telemetry_events()
     return onnxruntime
 

@@ -100,7 +100,10 @@ def unknown_class(word: str, classes: Sequence[str]) -> YoloError:
     if close := closest(word, COCO):
         return YoloError(f"Unknown class '{word}'. If you mean '{close}', use --model coco, which has it.")
     listed = ", ".join(classes[:MAX_LISTED]) + " and more" * (len(classes) > MAX_LISTED)
-    return YoloError(f"Unknown class '{word}'. This model knows {listed}. `yolo train` teaches it others.")
+    return YoloError(
+        f"Unknown class '{word}'. This model knows {listed}. "
+        "For any other name, `yolo label --find NAME` and `yolo train` make a model."
+    )
 
 
 def class_numbers(wanted: Iterable[str], classes: Sequence[str]) -> list[int]:

@@ -13,6 +13,7 @@ from yolocli.geometry.framing import Placement
 MAX_CANDIDATES = 3000  # NMS is quadratic, so only the best enter it
 MAX_DETECTIONS = 1000
 FAINT = 0.25  # of the score threshold: objects that are too small to be reported still reach this
+WHOLE_PICTURE = 0.95  # of its area
 
 
 class Candidates(NamedTuple):
@@ -37,6 +38,7 @@ class Selection(NamedTuple):
     iou: float
     wanted: np.ndarray | None = None  # indices into `classes`; None for all
     every_candidate: bool = False  # something reads them all, whatever their scores
+    names_scenes: bool = False  # the model also names the whole picture after what is in it, as OWL does
 
     @property
     def floor(self) -> float | None:
@@ -53,16 +55,24 @@ class Selection(NamedTuple):
         scores = candidates.scores if self.wanted is None else candidates.scores[:, self.wanted]
         rows, columns = non_max_suppression(candidates.boxes, scores, self.conf, self.iou, candidates.best, pictures)
         boxes = candidates.in_source(candidates.boxes.take(rows, 0), size)
-        np.minimum(np.maximum(boxes, 0, out=boxes), size * 2, out=boxes)
+        np.minimum(np.maximum(boxes, 0, out=boxes), (*size, *size), out=boxes)
         seen = (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])  # a box may lie wholly in the padding
         if not seen.all():
             boxes, rows, columns = boxes[seen], rows[seen], columns[seen]
         scores, class_ids = scores[rows, columns], columns if self.wanted is None else self.wanted[columns]
         ends = [len(rows)] if pictures is None else pictures[rows].searchsorted(range(len(batch)), "right").tolist()
-        return [
+        results = [
             Detections(boxes[start:end], scores[start:end], class_ids[start:end], self.classes, size=size)
             for start, end in itertools.pairwise([0, *ends])
         ]
+        return [without_scenes(found, size) for found in results] if self.names_scenes else results
+
+
+def without_scenes(found: Detections, size: tuple[int, int]) -> Detections:
+    """A box around the whole picture stays only if it is the surest of its class. The best come first."""
+    keep = (found.boxes[:, 2:] - found.boxes[:, :2]).prod(1) < WHOLE_PICTURE * size[0] * size[1]
+    keep[np.unique(found.class_ids, return_index=True)[1]] = True
+    return found[keep]
 
 
 def joined(batch: Sequence[Candidates]) -> tuple[Candidates, np.ndarray | None]:
@@ -101,12 +111,12 @@ def non_max_suppression(
     by_class = scores.take(hopeful, 0).T
     class_ids, rows = (by_class > conf).nonzero()
     rows = hopeful[rows]
-    owners = np.zeros(len(rows), int) if pictures is None else pictures[rows]
-    ranked = np.lexsort((-scores[rows, class_ids], owners))
-    ranked = ranked[first_of_each(owners[ranked], MAX_CANDIDATES)]
-    rows, class_ids, owners = rows[ranked], class_ids[ranked], owners[ranked]
-    kept = survivors(boxes.take(rows, 0), owners * scores.shape[1] + class_ids, iou)
-    kept = kept[first_of_each(owners[kept], MAX_DETECTIONS)]
+    picture_ids = np.zeros(len(rows), int) if pictures is None else pictures[rows]
+    ranked = np.lexsort((-scores[rows, class_ids], picture_ids))
+    ranked = ranked[first_of_each(picture_ids[ranked], MAX_CANDIDATES)]
+    rows, class_ids, picture_ids = rows[ranked], class_ids[ranked], picture_ids[ranked]
+    kept = survivors(boxes.take(rows, 0), picture_ids * scores.shape[1] + class_ids, iou)
+    kept = kept[first_of_each(picture_ids[kept], MAX_DETECTIONS)]
     return rows[kept], class_ids[kept]
 
 
@@ -118,7 +128,8 @@ def survivors(boxes: np.ndarray, groups: np.ndarray, iou: float) -> np.ndarray:
     kept: list[int] = []
     start = 0
     for count in filter(None, np.bincount(groups).tolist()):
-        chosen = cv2.dnn.NMSBoxes(xywh[start : start + count], range(count, 0, -1), 0, iou)  # type: ignore[arg-type]
+        ranks = range(count, 0, -1)  # in place of scores, so that OpenCV keeps the order
+        chosen = cv2.dnn.NMSBoxes(xywh[start : start + count], ranks, 0, iou)  # type: ignore[arg-type]
         kept += order[start:][chosen].tolist()
         start += count
     return np.array(sorted(kept), int)

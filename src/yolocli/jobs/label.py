@@ -28,7 +28,7 @@ from yolocli.media.sources.source import Source
 from yolocli.outputs.label_folder import LabelFolder
 from yolocli.outputs.label_sinks import FrameLabels, PictureLabels, plain_stem, unique_stem
 from yolocli.outputs.tally import SourceTally
-from yolocli.runtime.labelling import label_stages
+from yolocli.runtime.labelling import OneNameEach
 from yolocli.runtime.picking import DistinctFrames
 from yolocli.runtime.pipeline import Failures, Outcome, Route, Sink, sources_at_once
 from yolocli.runtime.result import Result
@@ -189,9 +189,9 @@ class LabelJob(LabellingJob):
             stem = plain_stem(Path(name).stem) if is_path(video.source) else "stream"
             frames = FrameLabels(self.folder, self.names, stem, video.digest or video.session, self.model)
             sinks = [frames, Finished(self.folder, video, self.plan.every), SourceTally(self.tally, number, name)]
-            yield Route(partial(self.open_chosen, video, frames), label_stages(), sinks)
+            yield Route(partial(self.open_chosen, video, frames), [OneNameEach()], sinks)
         for number, (picture, digest) in enumerate(pictures.items(), len(videos)):
             facts = Facts(model=self.model, digest=digest, folder=folder_digest(picture))
             labels = PictureLabels(self.folder, self.names, picture, unique_stem(picture, digest), (), facts)
             sinks = [labels, SourceTally(self.tally, number, str(picture))]
-            yield Route(partial(Picture, picture), label_stages(), sinks)
+            yield Route(partial(Picture, picture), [OneNameEach()], sinks)

@@ -26,7 +26,7 @@ from yolocli.jobs.label import LabellingJob, check_names, offered_classes, some
 from yolocli.media.sources.images import Picture
 from yolocli.outputs.label_sinks import MAX_STEM, PictureLabels, add_picture, unique_stem
 from yolocli.outputs.tally import SourceTally
-from yolocli.runtime.labelling import label_stages
+from yolocli.runtime.labelling import OneNameEach
 from yolocli.runtime.pipeline import Route
 
 
@@ -133,4 +133,4 @@ class MergeJob(LabellingJob):
         sample, stem, facts, split = copy
         labels = PictureLabels(self.folder, self.names, sample.path, stem, self.original.labels(sample), facts, split)
         sinks = [labels, SourceTally(self.tally, number, str(sample.path))]
-        return Route(partial(Picture, sample.path), label_stages(sample.boxes), sinks)
+        return Route(partial(Picture, sample.path), [OneNameEach(sample.boxes)], sinks)

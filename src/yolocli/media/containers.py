@@ -145,6 +145,8 @@ def why_not_opened(address: str, error: av.FFmpegError) -> YoloError:
         return YoloError(f"Cannot open {public_name(address)}: {reason}. {remedy}")
     if address == STANDARD_INPUT:
         return YoloError("Standard input holds no video. Pipe in a format such as MPEG-TS or Matroska.")
+    if isinstance(error, FileNotFoundError) and address.isdecimal():
+        return YoloError(f"There is no file {address}. For the camera of that number, use `yolo webcam {address}`.")
     if isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
         return YoloError(f"Cannot read {address}: {reason}. Check the path.")
     return YoloError(f"{address} is not a video, or its index is damaged. Give a file that FFmpeg plays.")

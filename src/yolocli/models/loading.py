@@ -76,6 +76,16 @@ def refuse_pickle(path: Path) -> YoloError:
     )
 
 
+def unknown_model(path: Path) -> YoloError:
+    if path.suffix.lower() == ".pt":
+        remedy = "Ultralytics' models run once they are exported to ONNX. For its 80 classes, use --model coco."
+    elif len(path.parts) == 2 and not path.suffix and not path.parent.exists():
+        remedy = f"For one on the Hugging Face hub, write hf:{path.as_posix()}."
+    else:
+        remedy = "Use a name from `yolo models`, hf:OWNER/NAME, or a .safetensors, .weights or .onnx file."
+    return YoloError(f"Unknown model '{path}'. {remedy}")
+
+
 def open_model(
     model: str | Path,
     cfg: str | Path | None = None,
@@ -91,10 +101,7 @@ def open_model(
             "Give a file, such as a run's best.safetensors."
         )
     if kind not in ("name", "hub") and not path.is_file():
-        raise YoloError(
-            f"Unknown model '{model}'. Use a name from `yolo models`, hf:OWNER/NAME, "
-            "or a .safetensors, .weights or .onnx file."
-        )
+        raise unknown_model(path)
     if (cfg and kind not in (".weights", ".backup")) or (names and kind not in (".weights", ".backup", ".onnx")):
         raise YoloError(f"{model} describes itself. Leave out --cfg and --names, which are for Darknet's files.")
     if names and not Path(names).is_file():

@@ -13,7 +13,7 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from yolocli.base.addresses import mask
-from yolocli.base.errors import YoloError
+from yolocli.base.errors import YoloError, missing_extra
 
 RETRY_WAITS = (2.0, 10.0, 60.0)  # seconds
 TIMEOUT = 30.0  # seconds for a command
@@ -40,16 +40,17 @@ def service(url: str, number: int) -> Receiver:
         import apprise
         from apprise.attachment.memory import AttachMemory
     except ImportError:
-        raise YoloError("--notify needs apprise. In yolocli's folder, run: pip install '.[notify]'") from None
+        raise missing_extra("--notify", "apprise", "notify") from None
     logging.getLogger("apprise").disabled = True  # its messages quote addresses
     scheme = url.partition("://")[0]
     label = f"{scheme}://***" if scheme.isalnum() and scheme != url else "***"
     client = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
     if not client.add(url):
-        webhook = (
-            " For a webhook, write json://host/path, or jsons:// for HTTPS." if scheme in ("http", "https") else ""
+        webhook = "For a webhook, write json://host/path, or jsons:// for HTTPS."
+        remedy = (
+            webhook if scheme in ("http", "https") else "Write a whole one from its list, such as ntfy://host/topic."
         )
-        raise YoloError(f"Apprise does not know notice address {number} ({label}). Check it against its list.{webhook}")
+        raise YoloError(f"Apprise does not know notice address {number} ({label}). {remedy}")
 
     def send(notice: Notice) -> str | None:
         picture = notice.picture and AttachMemory(notice.picture, "event.jpg", "image/jpeg")

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from yolocli.base.errors import YoloError
+from yolocli.base.errors import YoloError, missing_extra
 from yolocli.models.formats.hub.families import FAMILIES, Family
 
 PREFIX = "hf:"
@@ -32,7 +32,7 @@ class Checkpoint(NamedTuple):
 
 def require_extra(name: str) -> None:
     if not find_spec("transformers"):
-        raise YoloError(f"{name} needs Transformers. In yolocli's folder, run: pip install '.[hub]'")
+        raise missing_extra(name, "Transformers", "hub")
 
 
 def switch_off_telemetry() -> None:

@@ -19,6 +19,7 @@ class Scored(Layout):
 @dataclass(frozen=True, eq=False)
 class ByName(Layout):
     vectors: np.ndarray  # [names, D]
+    names_scenes = True
 
     def decode(self, outputs: Sequence[np.ndarray], size: Size, classes: int) -> Decoded:
         boxes, rows = outputs

@@ -25,6 +25,7 @@ def scores_by_class(pairs: np.ndarray, classes: int) -> np.ndarray:
 
 class Layout(ABC):
     every_cell = True  # it gives the boxes of all cells in a fixed order, and not only the best
+    names_scenes = False  # it also names the whole picture after what is in it
 
     @abstractmethod
     def decode(self, outputs: Sequence[np.ndarray], size: Size, classes: int) -> Decoded:
