@@ -133,5 +133,3 @@ def watch(
     signal = run_job(job, display=CameraTable(job.posts))
     print_summary(job, {"Events": by_count(+job.found), "Saved": str(plan.folder / PAGE)})
     conclude(job, signal)
-    if not job.tally.frames:
-        raise YoloError("No camera gave a picture. Check the addresses, users and passwords.")

@@ -85,6 +85,8 @@ class WatchJob(Job):
             self.open_grid(stack)
         wanted = np.unique(np.concatenate(self.class_ids)) if all(self.class_ids) else None
         self.run_routes(routes, self.detector.selection(track=True)._replace(wanted=wanted))
+        if not (self.tally.frames or self.tally.failures):
+            raise YoloError("No camera gave a picture. Check the addresses, users and passwords.")
 
     def route(self, number: int, recorder: EventRecorder, notifier: Notifier) -> Route:
         plan, settings, class_ids = self.plan, self.plan.cameras[number], self.class_ids[number]
