@@ -36,6 +36,7 @@ def run(*command: object) -> tuple[Cost, str]:
     """From start to exit, with the output."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as errors:
         env, started = os.environ | OFFLINE | {"YOLO_CONFIG_DIR": folder}, time.monotonic()
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # or a checkout is compiled at each start, unlike an installed package
         options = {"cwd": folder, "env": env, "text": True, "stdout": subprocess.PIPE, "stderr": errors}
         with subprocess.Popen(list(map(str, command)), **options) as process:
             output = process.stdout.read()
