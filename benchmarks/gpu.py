@@ -1,4 +1,4 @@
-"""The benchmarks that need an NVIDIA GPU, in about three minutes. `pytest -m gpu` runs the tests.
+"""The benchmarks that need an NVIDIA GPU, in a few minutes. `pytest -m gpu` runs the tests.
 
     python benchmarks/gpu.py [VIDEO] [--only PART ...] [--peer PYTHON]
 

@@ -118,7 +118,7 @@ YOLOV3_TINY = release(
 
 CATALOG = {
     "standard": Entry(bundled.standard, VOC, 480, "aspect", "73.9 VOC07 test/3"),
-    "fast": Entry(bundled.fast, VOC, 352, "aspect", "56.5 VOC07 test/3"),
+    "fast": Entry(bundled.fast, VOC, 352, "aspect", "57.2 VOC07 test/3"),
     "yolov1-paper": Entry(papers.yolov1_paper, VOC, 448, "stretch", "63.4 VOC07, in the paper"),
     "yolov1-fast-paper": Entry(papers.yolov1_fast_paper, VOC, 448, "stretch", "52.7 VOC07, in the paper"),
     "yolov1": Entry(papers.yolov1, VOC, 448, "stretch", "not published", YOLOV1),
