@@ -78,7 +78,7 @@ def test_visits_are_found_from_a_part_of_the_frames(detector, recording, monkeyp
         ("raw.h264", "-c copy"),
         ("one-key-frame.mkv", "-g 999 -sc_threshold 0 -preset ultrafast"),
         ("open.mp4", "-r 30 -x264-params open-gop=1:keyint=30:scenecut=0 -preset veryfast"),
-        ("all-key-frames.avi", "-c:v mjpeg -q:v 3"),
+        ("all-key-frames.avi", "-c:v mjpeg -q:v 1 -qmin 1"),
     ],
 )
 def test_any_spacing_of_key_frames_gives_the_same_visits(detector, recording, name, options):
