@@ -110,5 +110,6 @@ def test_hidden_frames_keep_an_odd_size_and_their_colours():
 def test_a_slip_saves_nothing_unblurred(yolo):
     for options in (("--blur", "persn"), ("--blur", ""), ("--blur-style", "black")):
         yolo("detect", "--sample", "--fast", *options).refused()
-    yolo("detect", SAMPLE, "--fast", "--blur", "cat", "person").refused("--blur person,car")
+    for stray in ("person", "person,car", "potted plant", "potted_plant", ",car"):
+        yolo("detect", SAMPLE, "--fast", "--blur", "cat", stray).refused("--blur person,car")
     assert not Path("runs").exists()

@@ -87,7 +87,6 @@ def test_no_file_is_replaced_unasked(yolo):
         ("a.mp4 --classes persn", "Did you mean 'person'"),
         ("a.mp4 --classes zebra", "--model coco"),
         ("a.mp4 --classes forklift", "yolo label --find"),
-        ("a.mp4 --classes cat dog", "as one word"),
         ("0 --fast", "yolo webcam 0"),
         ("a.mp4 --model huge", "Unknown model"),
         ("a.mp4 --model owner/name", "write hf:owner/name"),

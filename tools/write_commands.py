@@ -15,8 +15,8 @@ error. A `TIME` is written `90`, `1:30`, `1m30s` or `2d`.
 
 | Exit code | Meaning |
 |---|---|
-| 0 | Done. A live run that you end is done. |
-| 1 | Any other error, or in a batch at least one source with an error |
+| 0 | Done. A live run that you end is done, unless it is a `watch` that never got a picture. |
+| 1 | An error, or in a batch at least one source with an error |
 | 2 | An unknown option, or a value that is missing or of the wrong type |
 | 130, 143 | Stopped early by Ctrl-C or SIGTERM |
 """

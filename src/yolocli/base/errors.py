@@ -17,11 +17,12 @@ class OutputError(YoloError):
     """A result could not be written. Unlike a bad input, this ends a batch."""
 
 
+def install_advice(extra: str) -> str:
+    return f"Install yolocli again with the extra '{extra}', as in its folder with pip install '.[{extra}]'"
+
+
 def missing_extra(user: str, library: str, extra: str) -> YoloError:
-    return YoloError(
-        f"{user} needs {library}. Install yolocli again with its extra '{extra}', "
-        f"as in pip install '.[{extra}]' or uv tool install '.[{extra}]'."
-    )
+    return YoloError(f"{user} needs {library}. {install_advice(extra)}")
 
 
 def refuse_both(options: dict[str, object]) -> None:

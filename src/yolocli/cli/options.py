@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from yolocli.media.sources.source import Excerpt
 
 DETECTOR_OPTIONS = ("cfg", "names", "conf", "iou", "imgsz", "tile", "device", "engine", "precision")
-NAME_LISTS = ("blur", "find", "classes")
 NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
 
 
@@ -59,7 +58,7 @@ Engine = Annotated[str, Option(metavar="auto|openvino|torch|onnxruntime", help="
 Precision = Annotated[str, Option(metavar="auto|float32|int8", help="auto is int8 or 16 bits where the model allows.")]
 Conf = Annotated[float | None, Option(metavar="0..1", help="Report scores above this. Default: the model's own.")]
 Iou = Annotated[float, Option(metavar="0..1", help="Of two boxes of a class that overlap more, keep the better.")]
-Classes = Annotated[list[str] | None, Option(metavar="NAME,NAME", help="Report only these classes.")]
+Classes = Annotated[list[str] | None, Option(metavar="NAME,NAME", help="Report only these classes. May be repeated.")]
 Records = Annotated[
     Path | None,
     Option(
@@ -75,7 +74,9 @@ Duration = Annotated[
 Start = Annotated[float | None, Option(parser=parse_time, metavar="TIME", help="Begin here, such as 1:30.")]
 End = Annotated[float | None, Option(parser=parse_duration, metavar="TIME", help="Stop before here.")]
 Stride = Annotated[int, Option(metavar="N", help="Take every Nth frame.")]
-Blur = Annotated[list[str] | None, Option(metavar="NAME,NAME", help="Hide these classes, and draw no boxes.")]
+Blur = Annotated[
+    list[str] | None, Option(metavar="NAME,NAME", help="Hide these classes, and draw no boxes. May be repeated.")
+]
 BlurStyle = Annotated[Literal["blur", "black"] | None, Option(help="How --blur hides them. Default: blur.")]
 Zones = Annotated[
     list[str] | None,
@@ -114,15 +115,13 @@ def detector_options(context: Context) -> dict[str, Any]:
     return settings
 
 
-def refuse_stray_names(given: dict[str, Any]) -> None:
+def refuse_stray_names(sources: Iterable[str]) -> None:
     """In `--blur person car`, the car would be a source that is missing, and the others would be saved with cars."""
-    sources = given.get("sources") or ()
-    stray = next((word for word in sources if re.fullmatch(r"[^\W\d_]+,?", word) and not os.path.lexists(word)), None)
-    for option in NAME_LISTS:
-        if stray and given.get(option):
+    for word in sources:
+        if re.fullmatch(r"[\w ,-]+", word) and any(map(str.isalpha, word)) and not os.path.lexists(word):
             raise YoloError(
-                f"There is no file or folder '{stray}'. If it is a class, write the list as one word, "
-                f'such as --{option} person,car or --{option} "traffic light,car".'
+                f"There is no file or folder '{word}'. If it is a class, write the list as one word, "
+                'such as --blur person,car or --blur "traffic light,car".'
             )
 
 
@@ -137,7 +136,8 @@ def make_detector(context: Context, find: Sequence[str] = (), sources: Iterable[
     from yolocli.models.loading import open_model
 
     given, settings = context.params, detector_options(context) | fixed
-    refuse_stray_names(given)
+    if given.get("blur"):
+        refuse_stray_names(given.get("sources") or ())
     find = [*find, *settings.get("classes", ()), *split_names(*given.get("blur") or ())]
     model = open_model(chosen_model(given["model"], given["fast"]), settings.get("cfg"), settings.get("names"), find)
     if settings.get("precision") == "int8":

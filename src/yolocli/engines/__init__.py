@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from yolocli.base.errors import YoloError
+from yolocli.base.errors import YoloError, install_advice
 from yolocli.base.machine import has_nvidia_driver
 from yolocli.engines.base import Engine
 from yolocli.geometry.framing import Framing
@@ -103,7 +103,7 @@ def open_engine(
         except NoCudaError:
             if not any_device:
                 raise
-        log.warning("Using the CPU, as ONNX Runtime cannot use CUDA here. It needs pip install '.[onnx-cuda]'.")
+        log.warning("Using the CPU, as ONNX Runtime cannot use CUDA here. %s.", install_advice("onnx-cuda"))
         return OnnxRuntimeEngine(model, framing, "cpu")
     if device == "cpu" or simulates_int8:
         from yolocli.engines.torch import TorchEngine

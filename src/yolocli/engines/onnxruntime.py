@@ -5,7 +5,7 @@ from types import ModuleType
 
 import numpy as np
 
-from yolocli.base.errors import YoloError, missing_extra
+from yolocli.base.errors import YoloError, install_advice, missing_extra
 from yolocli.base.machine import allowed_cores
 from yolocli.engines.base import Engine, HostRunner, Runner, blank_input
 from yolocli.geometry.framing import Framing
@@ -50,7 +50,7 @@ class OnnxRuntimeEngine(Engine):
         except Exception as error:  # its errors share no base class
             raise model.cannot_run(self.name, error) from error
         if provider not in self.session.get_providers():  # it falls back on the CPU without a word
-            raise NoCudaError("ONNX Runtime cannot use CUDA here. Run pip install '.[onnx-cuda]', or use --device cpu.")
+            raise NoCudaError(f"ONNX Runtime cannot use CUDA here. {install_advice('onnx-cuda')}, or use --device cpu.")
         self.model, self.device, self.lanes = model, device.upper(), 3 if on_gpu else 1
         picture = blank_input(framing)
         model.check(self.infer(picture), (picture.shape[1], picture.shape[0]))

@@ -1,5 +1,6 @@
 """From a name or a path to a model."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
@@ -76,14 +77,13 @@ def refuse_pickle(path: Path) -> YoloError:
     )
 
 
-def unknown_model(path: Path) -> YoloError:
-    if path.suffix.lower() == ".pt":
-        remedy = "Ultralytics' models run once they are exported to ONNX. For its 80 classes, use --model coco."
-    elif len(path.parts) == 2 and not path.suffix and not path.parent.exists():
-        remedy = f"For one on the Hugging Face hub, write hf:{path.as_posix()}."
-    else:
-        remedy = "Use a name from `yolo models`, hf:OWNER/NAME, or a .safetensors, .weights or .onnx file."
-    return YoloError(f"Unknown model '{path}'. {remedy}")
+def unknown_model(model: str) -> YoloError:
+    remedy = "Use a name from `yolo models`, hf:OWNER/NAME, or a .safetensors, .weights or .onnx file."
+    if model.lower().endswith(".pt"):
+        remedy = "Ultralytics' models run once they are exported to ONNX. For 80 classes, use --model coco."
+    elif re.fullmatch(r"[\w-]+/[\w-]+", model):
+        remedy = f"If it is on the Hugging Face hub, write hf:{model}."
+    return YoloError(f"Unknown model '{model}': there is no such name or file. {remedy}")
 
 
 def open_model(
@@ -101,7 +101,7 @@ def open_model(
             "Give a file, such as a run's best.safetensors."
         )
     if kind not in ("name", "hub") and not path.is_file():
-        raise unknown_model(path)
+        raise unknown_model(str(model))
     if (cfg and kind not in (".weights", ".backup")) or (names and kind not in (".weights", ".backup", ".onnx")):
         raise YoloError(f"{model} describes itself. Leave out --cfg and --names, which are for Darknet's files.")
     if names and not Path(names).is_file():

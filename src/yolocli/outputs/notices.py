@@ -46,10 +46,9 @@ def service(url: str, number: int) -> Receiver:
     label = f"{scheme}://***" if scheme.isalnum() and scheme != url else "***"
     client = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
     if not client.add(url):
-        webhook = "For a webhook, write json://host/path, or jsons:// for HTTPS."
-        remedy = (
-            webhook if scheme in ("http", "https") else "Write a whole one from its list, such as ntfy://host/topic."
-        )
+        remedy = "Write a whole URL from its list, whose scheme is a service such as ntfy."
+        if scheme in ("http", "https"):
+            remedy = "For a webhook, begin it with json in place of http, or jsons in place of https."
         raise YoloError(f"Apprise does not know notice address {number} ({label}). {remedy}")
 
     def send(notice: Notice) -> str | None:
