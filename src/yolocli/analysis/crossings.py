@@ -9,6 +9,7 @@ import numpy as np
 
 from yolocli.analysis.events import Event
 from yolocli.base.errors import YoloError
+from yolocli.geometry.boxes import area
 from yolocli.geometry.detections import Detections
 from yolocli.geometry.places import Line, Place, Size, anchors
 
@@ -77,7 +78,7 @@ class Crossings:
         self.time, self.began, self.size = time, min(self.began, time), tracked.size
         events = self.retire(time - GONE_SECONDS)
         seen = tracked if tracked.predicted is None else tracked[~tracked.predicted]
-        positions, sizes = anchors(seen.boxes), np.sqrt((seen.boxes[:, 2:] - seen.boxes[:, :2]).prod(1)).clip(min=1)
+        positions, sizes = anchors(seen.boxes), np.sqrt(area(seen.boxes)).clip(min=1)
         depths = [relative_depths(place, positions, sizes, self.size) for place in self.places]
         for row, (name, score, _, track) in enumerate(seen):
             assert track is not None

@@ -79,5 +79,7 @@ def detect(
     )
     inputs, all_found = find_inputs(arguments, output or DEFAULT_FOLDER, crops or DEFAULT_FOLDER)
     plan = make_plan(inputs, Destinations(output, records, not no_save, overwrite, skip_existing))
+    if blur:
+        options.refuse_stray_names(arguments)
     detector = options.make_detector(context, sources=(item.name for item in inputs))
     run_detection(DetectJob(detector, plan, chosen), all_found)

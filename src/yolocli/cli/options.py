@@ -136,8 +136,6 @@ def make_detector(context: Context, find: Sequence[str] = (), sources: Iterable[
     from yolocli.models.loading import open_model
 
     given, settings = context.params, detector_options(context) | fixed
-    if given.get("blur"):
-        refuse_stray_names(given.get("sources") or ())
     find = [*find, *settings.get("classes", ()), *split_names(*given.get("blur") or ())]
     model = open_model(chosen_model(given["model"], given["fast"]), settings.get("cfg"), settings.get("names"), find)
     if settings.get("precision") == "int8":

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from yolocli.geometry.boxes import area
 from yolocli.geometry.detections import Detections
 from yolocli.geometry.framing import Placement
 
@@ -70,7 +71,7 @@ class Selection(NamedTuple):
 
 def without_scenes(found: Detections, size: tuple[int, int]) -> Detections:
     """A box around the whole picture stays only if it is the surest of its class. The best come first."""
-    keep = (found.boxes[:, 2:] - found.boxes[:, :2]).prod(1) < WHOLE_PICTURE * size[0] * size[1]
+    keep = area(found.boxes) < WHOLE_PICTURE * size[0] * size[1]
     keep[np.unique(found.class_ids, return_index=True)[1]] = True
     return found[keep]
 
